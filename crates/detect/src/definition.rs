@@ -1,0 +1,1 @@
+//! Scans tool definitions for poisoning.

@@ -1,0 +1,1 @@
+//! File paths as arguments spell them.

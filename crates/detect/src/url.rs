@@ -1,0 +1,1 @@
+//! URLs and addresses as a browser reads them.

@@ -1,0 +1,82 @@
+//! A tool call and its circumstances.
+
+use std::collections::BTreeMap;
+
+use callgate_policy::catalogue::{Argument, ToolProfile};
+use callgate_policy::{Policy, ToolPolicy};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::declared::Schemas;
+use crate::{Conversation, Key, Timestamp};
+
+/// A tool under one policy. Build it once and use it for every call.
+#[derive(Debug)]
+pub struct Tool {
+    pub server: String,
+    pub name: String,
+    pub profile: ToolProfile,
+    pub policy: ToolPolicy,
+    pub schemas: Schemas,
+}
+
+impl Tool {
+    /// `definition` is the tool as MCP lists it; one that was never listed has only a `name`.
+    pub fn new(policy: &Policy, server: &str, definition: &Value) -> Self {
+        let name = definition["name"].as_str().unwrap_or_default();
+        let policy = policy.for_tool(server, name);
+        Self {
+            server: server.into(),
+            name: name.into(),
+            profile: ToolProfile::of(server, definition, &policy.overrides),
+            policy,
+            schemas: Schemas::of(definition),
+        }
+    }
+}
+
+/// Who is calling, as established outside the model's reach.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
+    pub user: String,
+    pub scopes: Vec<String>,
+    /// Flags that the deployment sets, such as `change-window`.
+    pub context: Vec<String>,
+    /// The caller's own resources by kind, such as `account`.
+    pub owns: BTreeMap<String, Vec<String>>,
+}
+
+/// The folders that give paths their meaning. All are absolute, with symlinks resolved.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workspace {
+    pub home: String,
+    /// Where relative paths start.
+    pub directory: String,
+    /// The client's roots and the folders that the server was started on; failing both, `directory`.
+    pub roots: Vec<String>,
+    /// Callgate's own state folder and policy files.
+    pub own_files: Vec<String>,
+}
+
+/// One call, as the agent made it.
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    pub tool: &'a Tool,
+    /// An object, without `callgate_reason`.
+    pub arguments: &'a Value,
+    /// The agent's answer to a challenge.
+    pub reason: Option<&'a str>,
+    pub caller: &'a Caller,
+    pub workspace: &'a Workspace,
+    pub at: Timestamp,
+}
+
+/// Everything that a check may look at.
+pub struct Case<'a> {
+    pub call: Call<'a>,
+    /// Every leaf of the arguments with its role.
+    pub arguments: &'a [Argument<'a>],
+    pub conversation: &'a Conversation,
+    pub policy: &'a Policy,
+    pub key: &'a Key,
+}

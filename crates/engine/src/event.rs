@@ -1,0 +1,123 @@
+//! The entries of the audit log. Their JSON form is a stored format: fields may be added, never changed.
+
+use callgate_policy::{Effect, Tier, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Facts, Finding};
+
+/// Milliseconds since the Unix epoch.
+pub type Timestamp = i64;
+
+/// An event's position in its conversation, from 1.
+pub type Seq = u64;
+
+/// One thing that happened in a conversation. No field holds a secret.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event {
+    pub at: Timestamp,
+    pub body: Body,
+    /// Keyed fingerprints of the values that the event brought into the conversation; see [`crate::flow`].
+    pub prints: Vec<u8>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Body {
+    Request(Request),
+    Call(CallRecord),
+    Result(ResultRecord),
+    Answer(Answer),
+    /// A message from the client that could not be read.
+    Malformed {
+        cause: String,
+    },
+    /// Another conversation handed work to this one. Its taint is inherited, and none of its vouching.
+    Delegated {
+        from: String,
+    },
+    /// Earlier events are gone or unreadable, so nothing about a value's origin can be ruled out.
+    Forgotten {
+        cause: String,
+    },
+    /// A person lifted a quarantine.
+    Released {
+        by: String,
+    },
+    /// A person ended the conversation; whatever follows starts afresh.
+    Ended {
+        by: String,
+    },
+}
+
+/// A message to the agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// With secrets masked.
+    pub text: String,
+    /// The user wrote it. A machine-written prompt vouches for nothing.
+    pub vouches: bool,
+}
+
+/// A call and the decision on it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallRecord {
+    pub server: String,
+    pub tool: String,
+    pub tier: Tier,
+    pub effect: Effect,
+    pub user: String,
+    /// With secrets masked.
+    pub arguments: Value,
+    /// Identifies the exact call: a keyed hash of server, tool and unmasked arguments.
+    pub digest: String,
+    /// `Allow` means that the call was forwarded.
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Facts::is_empty")]
+    pub facts: Facts,
+    /// What the policy's budgets and sequence rules count it as.
+    #[serde(default, skip_serializing_if = "crate::declared::Tally::is_empty")]
+    pub tally: crate::declared::Tally,
+    /// What the built-in sequence rules remember of it.
+    #[serde(default, skip_serializing_if = "crate::sequences::Marks::is_empty")]
+    pub marks: crate::sequences::Marks,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The question whose approval this call spent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Seq>,
+}
+
+/// Something that a server gave to the agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ResultRecord {
+    /// The call that it answers. Resources, prompts and sampling requests answer none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Seq>,
+    pub server: String,
+    /// The tool, or else the MCP method.
+    pub source: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// The size of its text.
+    pub bytes: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// The kinds of personal data in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// Its masked text, if the policy keeps results.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub texts: Vec<String>,
+}
+
+/// A person's answer to a call whose verdict was `ask`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub question: Seq,
+    pub approved: bool,
+    /// Who answered, and where.
+    pub by: String,
+}

@@ -1,0 +1,84 @@
+//! Rules, and what they find.
+
+use callgate_policy::Verdict;
+use serde::{Deserialize, Serialize};
+
+/// A built-in rule. The reference page is generated from these fields.
+#[derive(Debug)]
+pub struct Rule {
+    /// Stable, as `group.name`: policies and logs refer to it.
+    pub name: &'static str,
+    /// `Allow` for a rule that only leaves a note in the log.
+    pub verdict: Verdict,
+    /// One sentence: when the rule fires.
+    pub summary: &'static str,
+    /// Why it matters, and what deliberately passes.
+    pub rationale: &'static str,
+}
+
+impl Rule {
+    /// A finding whose `message` is one plain sentence or two with the evidence.
+    pub fn finding(&self, message: impl Into<String>) -> Finding {
+        Finding::new(self.name, self.verdict, message)
+    }
+}
+
+/// One rule's objection to a call, a result or a definition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub verdict: Verdict,
+    pub message: String,
+    /// The path, address or name at issue. Exceptions and remembered destinations match on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// The narrowest change that lets the call through, where it is not an exception for `value`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+    /// `value` is a destination that a person may remember for this tool.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rememberable: bool,
+    /// Why the finding is recorded but not enforced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifted: Option<Lifted>,
+}
+
+/// Why a finding does not count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lifted {
+    Exception,
+    Shadow,
+    Approved,
+    Remembered,
+    ReasonGiven,
+    Paused,
+}
+
+impl Finding {
+    pub fn new(rule: impl Into<String>, verdict: Verdict, message: impl Into<String>) -> Self {
+        let (rule, message) = (rule.into(), message.into());
+        Self { rule, verdict, message, value: None, remedy: None, rememberable: false, lifted: None }
+    }
+
+    #[must_use]
+    pub fn about(self, value: impl Into<String>) -> Self {
+        Self { value: Some(value.into()), ..self }
+    }
+
+    /// Names a destination, in canonical form, that a person may remember for this tool.
+    #[must_use]
+    pub fn about_destination(self, value: impl Into<String>) -> Self {
+        Self { rememberable: true, ..self.about(value) }
+    }
+
+    #[must_use]
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    /// The verdict that this finding imposes.
+    pub fn enforced(&self) -> Verdict {
+        if self.lifted.is_some() { Verdict::Allow } else { self.verdict }
+    }
+}

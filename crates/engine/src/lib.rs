@@ -1,0 +1,27 @@
+//! Events, data flow and the decision.
+//!
+//! Nothing here does I/O or reads a clock. [`decide`] returns a decision or the facts that it needs, and what is
+//! known of a conversation is a fold over its [`Event`]s, so live calls, `check` and `explain` share one code path.
+
+mod call;
+mod conversation;
+mod decision;
+pub mod declared;
+pub mod definitions;
+pub mod event;
+mod facts;
+mod finding;
+pub mod flow;
+pub mod guards;
+mod key;
+pub mod reach;
+pub mod screen;
+pub mod sequences;
+
+pub use call::{Call, Caller, Case, Tool, Workspace};
+pub use conversation::Conversation;
+pub use decision::{Decision, Outcome, decide, rules};
+pub use event::{Event, Timestamp};
+pub use facts::{Charge, Fact, Facts, Inquiry, Meter, Need, Tree};
+pub use finding::{Finding, Lifted, Rule};
+pub use key::Key;

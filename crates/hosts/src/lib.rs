@@ -1,0 +1,1 @@
+//! Hooks and config files of agent hosts.

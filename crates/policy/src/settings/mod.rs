@@ -1,0 +1,22 @@
+//! Settings of the built-in checks. A policy gives them for everything, for a server or for a tool.
+
+pub mod flow;
+pub mod general;
+pub mod guards;
+pub mod results;
+pub mod sandbox;
+
+/// A group of settings that a narrower scope can change.
+pub trait Overlay {
+    /// Applies what `narrower` sets on top of `self`.
+    fn overlay(&mut self, narrower: &Self);
+}
+
+/// The settings in force for one server or tool.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub guards: guards::Guards,
+    pub flow: flow::Flow,
+    pub results: results::Results,
+    pub sandbox: sandbox::Sandbox,
+}

@@ -1,0 +1,1 @@
+//! JSON-RPC and MCP messages as checked views over the original bytes.

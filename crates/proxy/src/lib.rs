@@ -1,0 +1,1 @@
+//! MCP transports in front of the gate.

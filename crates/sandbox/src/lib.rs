@@ -1,0 +1,1 @@
+//! Supervising, confining, watching and previewing processes.
