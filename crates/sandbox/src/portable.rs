@@ -1,0 +1,98 @@
+//! Systems other than Linux: the server is a plain child, neither confined nor watched.
+
+use std::io;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::launch::{SHUTDOWN_STEP, exit_code};
+use crate::{Launch, LaunchError, Server};
+
+const POLL: Duration = Duration::from_millis(25);
+
+/// Does nothing: there are no helper processes on this system.
+pub fn run_helper_if_asked() {}
+
+/// Does nothing: pipes have a fixed size on this system.
+pub fn widen_pipe<Pipe>(_pipe: Pipe) {}
+
+pub(crate) fn spawn(launch: Launch) -> Result<Server, LaunchError> {
+    let mut command = Command::new(&launch.program);
+    command.args(&launch.arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.spawn().map_err(|cause| launch.failure(cause))?;
+    let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::Error::other("no pipes"))?;
+    let process = Process {
+        child: Mutex::new(child),
+        #[cfg(unix)]
+        signals: Mutex::new(signal_hook::iterator::Signals::new(
+            [libc::SIGTERM, libc::SIGINT, libc::SIGHUP].into_iter().filter(|_| launch.relay_signals),
+        )?),
+    };
+    Ok(Server { stdin, stdout, process })
+}
+
+/// The server's process.
+#[derive(Debug)]
+pub struct Process {
+    child: Mutex<Child>,
+    #[cfg(unix)]
+    signals: Mutex<signal_hook::iterator::Signals>,
+}
+
+impl Process {
+    /// Waits for the server and returns its exit code.
+    pub fn wait(&self) -> i32 {
+        loop {
+            if let Some(code) = self.wait_for(SHUTDOWN_STEP) {
+                return code;
+            }
+        }
+    }
+
+    /// Ends a server whose input has been closed.
+    pub fn shut_down(&self) {
+        self.wait_for(SHUTDOWN_STEP);
+        #[cfg(unix)]
+        {
+            self.signal(libc::SIGTERM);
+            self.wait_for(SHUTDOWN_STEP);
+        }
+        let _ = self.child().kill();
+    }
+
+    // Polls, because a blocking wait would hold the child against `shut_down`.
+    fn wait_for(&self, limit: Duration) -> Option<i32> {
+        let start = Instant::now();
+        while start.elapsed() < limit {
+            #[cfg(unix)]
+            for signal in self.signals.lock().unwrap_or_else(PoisonError::into_inner).pending() {
+                self.signal(signal);
+            }
+            if let Some(status) = self.child().try_wait().transpose() {
+                return Some(status.map_or(1, exit_code));
+            }
+            sleep(POLL);
+        }
+        None
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, signal: i32) {
+        use rustix::process::{Pid, Signal, kill_process};
+        let mut child = self.child();
+        if let (Ok(None), Some(signal)) = (child.try_wait(), Signal::from_named_raw(signal)) {
+            let _ = kill_process(Pid::from_child(&child), signal);
+        }
+    }
+
+    fn child(&self) -> MutexGuard<'_, Child> {
+        self.child.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child().kill();
+    }
+}
