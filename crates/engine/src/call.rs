@@ -71,6 +71,13 @@ pub struct Call<'a> {
     pub at: Timestamp,
 }
 
+impl Call<'_> {
+    /// Identifies exactly this call.
+    pub fn digest(&self, key: &Key) -> String {
+        key.digest(&[&self.tool.server, &self.tool.name], self.arguments)
+    }
+}
+
 /// Everything that a check may look at.
 pub struct Case<'a> {
     pub call: Call<'a>,

@@ -1,26 +1,101 @@
 //! What is known of a conversation: a fold over its events.
 
+use std::collections::{BTreeSet, VecDeque};
+
+use callgate_policy::Verdict;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Event, Seq};
-use crate::{declared, flow, sequences};
+use crate::approvals::Questions;
+use crate::breaker::Breaker;
+use crate::event::{Body, Event, Seq};
+use crate::{Timestamp, declared, flow, sequences};
+
+/// How many of the latest calls and announcements can be matched with a second sighting.
+const RECENT: usize = 128;
 
 /// The state that decisions depend on. It can always be rebuilt from the log.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Conversation {
     /// The last event folded in.
     pub head: Seq,
+    /// The time of that event.
+    pub last_at: Timestamp,
     pub flow: flow::Memory,
     pub history: declared::History,
     pub trail: sequences::Trail,
+    pub questions: Questions,
+    pub breaker: Breaker,
+    /// The conversations whose taint this one inherits.
+    pub sources: BTreeSet<String>,
+    /// The digests of the user's messages.
+    pub requests: BTreeSet<u64>,
+    /// The latest calls, oldest first.
+    pub calls: VecDeque<RecentCall>,
+    /// The latest announcements, oldest first.
+    pub announced: VecDeque<(Timestamp, String)>,
+}
+
+/// Enough of a call to recognise it when a hook reports it again, or reports its result.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecentCall {
+    pub seq: Seq,
+    pub at: Timestamp,
+    pub digest: String,
+    pub host_id: Option<String>,
+    pub verdict: Verdict,
+    /// It was forwarded and has no result yet.
+    pub running: bool,
 }
 
 impl Conversation {
+    /// Changes with the engine's source. A snapshot of another layout is ignored and the events are folded again.
+    pub const LAYOUT: &str = env!("CALLGATE_ENGINE_SOURCE");
+
+    pub fn to_snapshot(&self) -> Option<Vec<u8>> {
+        postcard::to_stdvec(self).ok()
+    }
+
+    pub fn from_snapshot(snapshot: &[u8]) -> Option<Self> {
+        postcard::from_bytes(snapshot).ok()
+    }
+
     /// Folds in the next event.
     pub fn absorb(&mut self, event: &Event) {
-        self.head += 1;
+        if let Body::Ended { .. } = event.body {
+            *self = Self { head: self.head, ..Self::default() };
+        }
+        (self.head, self.last_at) = (self.head + 1, event.at);
         self.flow.absorb(self.head, event);
         self.history.absorb(self.head, event);
         self.trail.absorb(self.head, event);
+        self.breaker.absorb(event, &self.questions);
+        self.questions.absorb(self.head, event);
+        match &event.body {
+            Body::Request(request) => drop(self.requests.insert(request.digest)),
+            Body::Call(call) => {
+                let (digest, host_id, verdict) = (call.digest.clone(), call.host_id.clone(), call.verdict);
+                let running = verdict == Verdict::Allow;
+                keep_recent(
+                    &mut self.calls,
+                    RecentCall { seq: self.head, at: event.at, digest, host_id, verdict, running },
+                );
+            }
+            Body::Result(result) => {
+                if let Some(call) = self.calls.iter_mut().rfind(|call| Some(call.seq) == result.call) {
+                    call.running = false;
+                }
+            }
+            Body::Announced { digest } => keep_recent(&mut self.announced, (event.at, digest.clone())),
+            Body::Delegated { from } => drop(self.sources.insert(from.clone())),
+            Body::Idle => self.history.reset_counters(),
+            _ => {}
+        }
     }
+}
+
+fn keep_recent<T>(recent: &mut VecDeque<T>, item: T) {
+    if recent.len() == RECENT {
+        recent.pop_front();
+    }
+    recent.push_back(item);
 }

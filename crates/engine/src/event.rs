@@ -40,6 +40,12 @@ pub enum Body {
     Forgotten {
         cause: String,
     },
+    /// A hook saw the agent make a call that a wrapped server will decide, which tells that server whose call it is.
+    Announced {
+        digest: String,
+    },
+    /// An unnamed conversation was idle for so long that its counters start afresh.
+    Idle,
     /// A person lifted a quarantine.
     Released {
         by: String,
@@ -48,6 +54,59 @@ pub enum Body {
     Ended {
         by: String,
     },
+    /// A person decided something that holds for every conversation.
+    Order {
+        order: Order,
+        by: String,
+    },
+    /// The tombstone of an erased conversation.
+    Erased {
+        conversation: i64,
+        events: u64,
+        last_hash: String,
+        cause: String,
+    },
+}
+
+impl Body {
+    pub fn findings(&self) -> &[Finding] {
+        match self {
+            Self::Call(CallRecord { findings, .. }) | Self::Result(ResultRecord { findings, .. }) => findings,
+            _ => &[],
+        }
+    }
+}
+
+/// A standing decision by a person.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    /// Do not ask about this destination for this tool again.
+    Remember(Remembered),
+    Forget(Remembered),
+    /// Record findings without enforcing them until this time.
+    Pause {
+        until: Timestamp,
+    },
+    /// A project's policy file with this content may loosen the user's.
+    Trust {
+        file: String,
+        digest: String,
+    },
+    /// These definitions of a server were accepted.
+    Pin {
+        server: String,
+        items: Vec<String>,
+    },
+}
+
+/// A destination that one user's tool may use without a question.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Remembered {
+    pub user: String,
+    pub server: String,
+    pub tool: String,
+    pub destination: String,
 }
 
 /// A message to the agent.
@@ -57,6 +116,9 @@ pub struct Request {
     pub text: String,
     /// The user wrote it. A machine-written prompt vouches for nothing.
     pub vouches: bool,
+    /// Tells a message that a client repeats from a new one.
+    #[serde(default)]
+    pub digest: u64,
 }
 
 /// A call and the decision on it.
@@ -88,6 +150,12 @@ pub struct CallRecord {
     /// The question whose approval this call spent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Seq>,
+    /// The host's own id for the call, by which a hook that fires twice is recognised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<String>,
+    /// Making the same call again would repeat its effect on someone else: a second mail, a second payment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cumulative: bool,
 }
 
 /// Something that a server gave to the agent.

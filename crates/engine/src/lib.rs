@@ -3,6 +3,8 @@
 //! Nothing here does I/O or reads a clock. [`decide`] returns a decision or the facts that it needs, and what is
 //! known of a conversation is a fold over its [`Event`]s, so live calls, `check` and `explain` share one code path.
 
+pub mod approvals;
+mod breaker;
 mod call;
 mod conversation;
 mod decision;
@@ -13,15 +15,19 @@ mod facts;
 mod finding;
 pub mod flow;
 pub mod guards;
+pub mod integrity;
 mod key;
 pub mod reach;
 pub mod screen;
 pub mod sequences;
+mod standing;
+pub mod text;
 
 pub use call::{Call, Caller, Case, Tool, Workspace};
 pub use conversation::Conversation;
-pub use decision::{Decision, Outcome, decide, rules};
+pub use decision::{Decision, Grounds, Outcome, decide, rules, strictest};
 pub use event::{Event, Timestamp};
 pub use facts::{Charge, Fact, Facts, Inquiry, Meter, Need, Tree};
 pub use finding::{Finding, Lifted, Rule};
 pub use key::Key;
+pub use standing::Standing;

@@ -1,0 +1,51 @@
+//! What people have decided for every conversation: a fold over their orders.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use callgate_policy::Verdict;
+
+use crate::event::{Body, Event, Order, Remembered};
+use crate::{Call, Finding, Lifted, Timestamp};
+
+#[derive(Debug, Clone, Default)]
+pub struct Standing {
+    pub remembered: BTreeSet<Remembered>,
+    /// The digest with which each project policy file was trusted.
+    pub trusted: BTreeMap<String, String>,
+    /// From its start to its end. A clock that is set back must not bring an old pause to life for longer.
+    pause: std::ops::Range<Timestamp>,
+}
+
+impl Standing {
+    pub fn absorb(&mut self, event: &Event) {
+        let Body::Order { order, .. } = &event.body else { return };
+        match order {
+            Order::Remember(remembered) => drop(self.remembered.insert(remembered.clone())),
+            Order::Forget(remembered) => drop(self.remembered.remove(remembered)),
+            Order::Pause { until } => self.pause = event.at..*until,
+            Order::Trust { file, digest } => drop(self.trusted.insert(file.clone(), digest.clone())),
+            Order::Pin { .. } => {}
+        }
+    }
+
+    /// When the pause that is in force at `now` ends.
+    pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.pause.contains(&now).then_some(self.pause.end)
+    }
+
+    pub(crate) fn lifts(&self, call: &Call<'_>, finding: &Finding) -> Option<Lifted> {
+        if self.paused_until(call.at).is_some() {
+            return Some(Lifted::Paused);
+        }
+        let remembered = Remembered::of(&call.caller.user, &call.tool.server, &call.tool.name, finding)?;
+        self.remembered.contains(&remembered).then_some(Lifted::Remembered)
+    }
+}
+
+impl Remembered {
+    /// What remembering the destination of `finding` would mean, if it can be remembered.
+    pub fn of(user: &str, server: &str, tool: &str, finding: &Finding) -> Option<Self> {
+        let destination = finding.value.clone().filter(|_| finding.rememberable && finding.verdict == Verdict::Ask)?;
+        Some(Self { user: user.into(), server: server.into(), tool: tool.into(), destination })
+    }
+}
