@@ -1,0 +1,61 @@
+//! Moves the write-ahead log into the database, away from the path of a call, since that waits for the disk.
+
+use std::sync::mpsc::{self, SyncSender};
+use std::{fs, thread};
+
+use crate::open::connect;
+use crate::{Result, Store};
+
+/// About what one commit adds to the write-ahead log besides the event itself.
+const COMMIT_BYTES: usize = 8 << 10;
+/// A long-lived process starts a checkpoint after writing this much.
+const BACKGROUND_BYTES: usize = 8 << 20;
+/// A process that finds no other one has to read the whole write-ahead log, so short-lived ones keep it small.
+const EXIT_BYTES: u64 = 768 << 10;
+
+#[derive(Default)]
+pub(crate) struct Checkpoints {
+    written: usize,
+    worker: Option<SyncSender<()>>,
+}
+
+impl Store {
+    pub(crate) fn count_written(&mut self, bytes: usize) {
+        self.checkpoints.written += bytes + COMMIT_BYTES;
+        if self.checkpoints.written < BACKGROUND_BYTES {
+            return;
+        }
+        self.checkpoints.written = 0;
+        let path = &self.path;
+        let worker = self.checkpoints.worker.get_or_insert_with(|| {
+            let (worker, requests) = mpsc::sync_channel(1);
+            let path = path.clone();
+            // Without the thread the write-ahead log only grows; nothing is lost.
+            let _ = thread::Builder::new().name("checkpoint".into()).spawn(move || -> Result<()> {
+                let connection = connect(&path)?;
+                for () in requests {
+                    // The log starts over only when no commit came in during a checkpoint. The passive ones copy
+                    // nearly everything, so that the one that holds writers back is short.
+                    let _ = connection.execute_batch(
+                        "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(FULL)",
+                    );
+                }
+                Ok(())
+            });
+            worker
+        });
+        let _ = worker.try_send(());
+    }
+
+    /// For a process that is about to end. It never waits for another one.
+    pub fn tidy(&self) -> Result<()> {
+        let mut side_file = self.path.clone().into_os_string();
+        side_file.push("-wal");
+        if fs::metadata(side_file)?.len() > EXIT_BYTES {
+            let mut connection = connect(&self.path)?;
+            connection.busy_handler(Some(|_| false))?;
+            connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! Conversations by name, what runs under each host process, and snapshots.
+
+use callgate_engine::event::Body;
+use callgate_engine::{Conversation, Event, Timestamp};
+use rusqlite::params;
+
+use crate::append::insert;
+use crate::{Chain, Result, Store};
+
+pub type ConversationId = i64;
+
+/// The two chains that belong to no agent.
+pub(crate) const RESERVE: &str =
+    "INSERT INTO conversations (id, name, user) VALUES (1, 'orders', ''), (2, 'erasures', '')";
+
+/// A conversation that is not erased.
+#[derive(Debug, Clone)]
+pub struct ConversationRow {
+    pub id: ConversationId,
+    pub name: String,
+    pub user: String,
+    pub events: u64,
+    /// The time of its last event.
+    pub last_at: Timestamp,
+}
+
+impl Store {
+    /// The chain of people's standing orders.
+    pub const ORDERS: ConversationId = 1;
+    /// The chain of tombstones.
+    pub const ERASURES: ConversationId = 2;
+
+    pub fn find_conversation(&self, name: &str) -> Result<Option<ConversationId>> {
+        self.optional("SELECT id FROM conversations WHERE name = ? AND NOT erased AND id > 2", [name], |row| row.get(0))
+    }
+
+    /// Finds or creates a conversation. One that takes the name of an erased one starts by saying so.
+    pub fn open_conversation(&self, name: &str, user: &str, at: Timestamp) -> Result<ConversationId> {
+        let transaction = self.write_transaction()?;
+        if let Some(id) = self.find_conversation(name)? {
+            return Ok(id);
+        }
+        transaction.execute("INSERT INTO conversations (name, user) VALUES (?, ?)", [name, user])?;
+        let id = transaction.last_insert_rowid();
+        if self.was_erased(name)? {
+            let body = Body::Forgotten { cause: "its earlier events were erased".into() };
+            insert(&transaction, &self.key, &mut Chain::start(id), &Event { at, body, prints: Vec::new() })?;
+        }
+        transaction.commit()?;
+        Ok(id)
+    }
+
+    pub fn was_erased(&self, name: &str) -> Result<bool> {
+        let erased = "SELECT 1 FROM conversations WHERE name = ? AND erased";
+        Ok(self.optional(erased, [self.erased_name(name)], |_| Ok(()))?.is_some())
+    }
+
+    pub(crate) fn erased_name(&self, name: &str) -> String {
+        self.key.hash("erased", name.as_bytes()).to_string()
+    }
+
+    /// Every agent conversation, oldest first.
+    pub fn conversations(&self) -> Result<Vec<ConversationRow>> {
+        self.all(
+            "SELECT c.id, name, user, seq, at FROM conversations c JOIN events ON conversation = c.id
+               AND seq = (SELECT max(seq) FROM events WHERE conversation = c.id)
+             WHERE c.id > 2 AND NOT erased ORDER BY c.id",
+            [],
+            |row| {
+                let events = row.get::<_, i64>(3)? as u64;
+                Ok(ConversationRow {
+                    id: row.get(0)?,
+                    name: row.get(1)?,
+                    user: row.get(2)?,
+                    events,
+                    last_at: row.get(4)?,
+                })
+            },
+        )
+    }
+
+    /// Folds a conversation from its snapshot, if it has a usable one. Also returns how many events came after that.
+    pub fn load(&self, id: ConversationId) -> Result<(Conversation, Chain, u64)> {
+        let saved = "SELECT state FROM snapshots WHERE conversation = ? AND layout = ?";
+        let snapshot = self.optional(saved, params![id, Conversation::LAYOUT], |row| {
+            Ok(row.get_ref(0)?.as_blob().ok().and_then(Conversation::from_snapshot))
+        })?;
+        let (mut state, mut chain) = (Conversation::default(), Chain::start(id));
+        if let Some(snapshot) = snapshot.flatten() {
+            let head = "SELECT hash FROM events WHERE conversation = ? AND seq = ?";
+            if let Some(hash) = self.optional(head, params![id, snapshot.head as i64], |row| row.get(0))? {
+                (chain.seq, chain.hash, state) = (snapshot.head, hash, snapshot);
+            }
+        }
+        let from = chain.seq;
+        self.follow(&mut chain, |event| state.absorb(event))?;
+        let folded = chain.seq - from;
+        Ok((state, chain, folded))
+    }
+
+    pub fn save_snapshot(&self, id: ConversationId, state: &Conversation) -> Result<()> {
+        let Some(snapshot) = state.to_snapshot() else { return Ok(()) };
+        let save = "INSERT OR REPLACE INTO snapshots SELECT id, ?2, ?3 FROM conversations WHERE id = ?1 AND NOT erased";
+        self.connection.execute(save, params![id, Conversation::LAYOUT, snapshot])?;
+        Ok(())
+    }
+
+    /// Notes that `name`, a thing of this `kind`, runs under the process `host`.
+    pub fn bind(&self, host: &str, kind: &str, name: &str, at: Timestamp) -> Result<()> {
+        self.connection
+            .execute("INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?)", params![host, kind, name, at])?;
+        Ok(())
+    }
+
+    pub fn unbind(&self, host: &str, kind: &str, name: &str) -> Result<()> {
+        self.connection.execute("DELETE FROM bindings WHERE host = ? AND kind = ? AND name = ?", [host, kind, name])?;
+        Ok(())
+    }
+
+    /// The names of this `kind` under `host`, oldest first.
+    pub fn bound(&self, host: &str, kind: &str) -> Result<Vec<String>> {
+        self.all("SELECT name FROM bindings WHERE host = ? AND kind = ? ORDER BY at", [host, kind], |row| row.get(0))
+    }
+}
