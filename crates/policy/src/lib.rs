@@ -4,9 +4,16 @@
 //! The [`catalogue`] says what a tool and its arguments are when the policy does not.
 
 pub mod catalogue;
+pub mod condition;
+mod diagnostic;
+pub mod language;
+mod load;
 mod resolve;
 pub mod settings;
 mod vocabulary;
 
-pub use resolve::{Policy, PolicyError, Profile, ToolPolicy};
+pub use diagnostic::{Diagnostic, PolicyError};
+pub use language::{Identity, Profile, Risk, json_schema};
+pub use load::Policy;
+pub use resolve::{Allowance, ToolPolicy};
 pub use vocabulary::{Effect, Role, Tier, Verdict};
