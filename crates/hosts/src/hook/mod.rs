@@ -1,0 +1,84 @@
+//! Hosts' hook dialects: a payload becomes a [`Hook`], and an [`Answer`] becomes the reply that its host obeys.
+
+mod payload;
+mod reply;
+#[cfg(test)]
+mod tests;
+mod tool_use;
+
+use serde_json::Value;
+
+pub use payload::Unreadable;
+pub use reply::{Answer, Reply};
+pub use tool_use::{Provider, ToolUse};
+
+/// The shape of a host's hook payloads and replies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dialect {
+    ClaudeCode,
+    Codex,
+    Gemini,
+    Cursor,
+    /// Copilot CLI and both of VS Code's runtimes.
+    Copilot,
+}
+
+impl Dialect {
+    pub const ALL: [Self; 5] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor, Self::Copilot];
+
+    /// Its name on the command line.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Cursor => "cursor",
+            Self::Copilot => "copilot",
+        }
+    }
+}
+
+/// One firing of a hook.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hook {
+    /// The dialect of the host that really fired it: some hosts also run Claude Code's hooks.
+    pub dialect: Dialect,
+    /// The host's id for the conversation. Subagents carry their parent's.
+    pub session: Option<String>,
+    /// Where relative paths start.
+    pub directory: Option<String>,
+    /// The folders of the open project, where the host names them.
+    pub roots: Vec<String>,
+    pub event: Event,
+    /// The host would put an [`Answer::Ask`] to its user. Otherwise it is sent as a refusal.
+    pub can_ask: bool,
+    /// The event as the host names it; Copilot's own payloads have no name.
+    name: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Event {
+    /// A conversation begins or is taken up again.
+    Start {
+        /// The model begins with earlier turns in its context.
+        resumed: bool,
+    },
+    Prompt {
+        /// What the user wrote.
+        typed: String,
+        /// What a machine wrote or attached, which vouches for nothing.
+        relayed: String,
+    },
+    Before(ToolUse),
+    After(ToolUse, Output),
+    /// An event that concerns no tool.
+    Other,
+}
+
+/// What a tool gave back.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Output {
+    /// In the host's own shape, which a replacement has to keep.
+    pub value: Value,
+    pub failed: bool,
+}
