@@ -8,6 +8,8 @@ pub struct Reach {
     pub statements: Vec<Statement>,
     /// Each simple command of a shell argument, and each piece of inline code.
     pub runs: Vec<Run>,
+    /// Content that a command moves into files.
+    pub transfers: Vec<Transfer>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +57,20 @@ pub struct Statement {
     pub tables: Vec<String>,
     /// Set by the SQL guard.
     pub writes: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Transfer {
+    /// The absolute path that receives the content; `None` if it goes back to the agent.
+    pub to: Option<String>,
+    /// The files that it was made from.
+    pub from: Vec<String>,
+    /// The host that it was downloaded from.
+    pub download: Option<String>,
+    /// It was encoded or encrypted on the way.
+    pub encoded: bool,
+    /// `to` is a folder that an archive was unpacked into.
+    pub unpacked: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,1 +1,0 @@
-//! File paths as arguments spell them.
