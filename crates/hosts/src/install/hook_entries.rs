@@ -134,6 +134,11 @@ impl Handler {
         events.filter(|&event| !handlers.iter().any(|handler| handler.event == event)).collect()
     }
 
+    /// Whether it runs before a call, and can refuse it.
+    pub fn decides_calls(&self, dialect: Dialect) -> bool {
+        events(dialect).contains(&(self.event.as_str(), Stake::Call))
+    }
+
     fn remove(&self, document: &mut Document) -> Result<(), Cause> {
         let (position, member) = (self.position.to_string(), self.member.unwrap_or_default().to_string());
         let keys = ["hooks", &self.event, &position, "hooks", &member];
@@ -141,8 +146,8 @@ impl Handler {
     }
 }
 
-/// Adds a handler for each event, and renews those that differ from what `program` needs.
-pub fn add(document: &mut Document, dialect: Dialect, program: &Program) -> Result<(), Cause> {
+/// Adds a handler for each event, and renews those that differ from what `program` needs. Returns them all.
+pub fn add(document: &mut Document, dialect: Dialect, program: &Program) -> Result<Vec<Handler>, Cause> {
     let config = document.value();
     if is_versioned(dialect) && config["version"].is_null() {
         document.change(&["version"], Change::Set(&1.into()))?;
@@ -160,7 +165,9 @@ pub fn add(document: &mut Document, dialect: Dialect, program: &Program) -> Resu
         let position = ours.iter().find(|handler| !handler.has_neighbours).map_or(list.len(), |old| old.position);
         document.change(&["hooks", event], Change::Insert(position, &wanted))?;
     }
-    Ok(())
+    let mut handlers = Handler::all(&document.value(), dialect);
+    handlers.retain(|handler| events(dialect).iter().any(|&(event, _)| event == handler.event));
+    Ok(handlers)
 }
 
 /// Undoes [`add`], with the lists and members that `original` did not have and that nobody has filled since.

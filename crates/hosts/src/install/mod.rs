@@ -19,8 +19,10 @@ pub use plan::{Edit, Plan};
 pub use program::Program;
 pub use receipts::Receipts;
 pub use removal::uninstall;
+pub use wrapping::HOME_VARIABLE;
 
 use crate::config::{self, Cause, Change, Document, file, lookup};
+use crate::health::TRUST_IN_CODEX;
 use crate::{Holds, Host, Launch, Server, Site, Transport};
 
 /// What `install` would do.
@@ -64,6 +66,7 @@ pub fn install(sites: &[Site], program: &Program, receipts: Receipts, failed: &[
             (_, None) => planner.wrap_servers(site),
         }
     }
+    planner.installation.plan.receipts.commands.insert(program.path.clone());
     planner.installation.advise(sites);
     planner.installation.write_receipts(sites);
     planner.installation
@@ -96,7 +99,9 @@ impl Planner<'_> {
     fn add_hooks(&mut self, site: &Site) {
         let Some(dialect) = site.host.dialect() else { return };
         let added = self.installation.plan.edit(site, |document, _| hook_entries::add(document, dialect, self.program));
-        self.installation.hooked.extend(added.map(|()| site.clone()));
+        let Some(handlers) = added else { return };
+        self.installation.plan.receipts.commands.extend(handlers.into_iter().map(|handler| handler.command));
+        self.installation.hooked.push(site.clone());
     }
 
     fn wrap_servers(&mut self, site: &Site) {
@@ -202,7 +207,7 @@ impl Installation {
                 format!("git tracks {path} and it has no local override. The change names this machine's paths: do not commit it.")
             });
             let untrusted = (site.host == Host::Codex && site.holds == Holds::Hooks)
-                .then(|| "Codex skips new hooks until you trust them: start it and accept them under /hooks.".into());
+                .then(|| format!("Codex skips new hooks until you trust them. {TRUST_IN_CODEX}"));
             for advice in [tracked, untrusted].into_iter().flatten().map(|advice| (site.host, advice)) {
                 if !self.advice.contains(&advice) {
                     self.advice.push(advice);

@@ -15,6 +15,8 @@ const FILE: &str = "installed.json";
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipts {
     pub sites: BTreeSet<Site>,
+    /// The programs and hook commands that were written into them.
+    pub(crate) commands: BTreeSet<String>,
     /// By path, with links followed.
     pub(super) files: BTreeMap<PathBuf, Receipt>,
 }
