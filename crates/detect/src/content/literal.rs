@@ -1,0 +1,75 @@
+//! Tells a real secret from the names, examples and references that stand in its place in code and manuals.
+
+use super::bytes::mentions;
+
+/// Whether `value` could have come from a random generator.
+pub(super) fn is_generated(value: &[u8]) -> bool {
+    !reads_as_words(value) && !is_example(value)
+}
+
+/// Whether `value` is a stand-in that a manual or a masking tool wrote.
+pub(super) fn is_example(value: &[u8]) -> bool {
+    #[rustfmt::skip]
+    const MARKS: &[&str] = &[
+        "example", "placeholder", "redacted", "changeme", "change_me", "change-me", "replace", "your_", "your-", "dummy",
+        "xxxxxx", "0000000000", "***", "...", "…", "•",
+    ];
+    mentions(value, MARKS)
+}
+
+/// Whether `value` points to a secret that is kept elsewhere: a variable, a template or a format string.
+pub(super) fn is_reference(value: &[u8]) -> bool {
+    let is_name = |name: &[u8]| {
+        let is_plain = name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.:".contains(byte));
+        is_plain && (!name.iter().any(u8::is_ascii_digit) || !name.iter().any(u8::is_ascii_lowercase))
+    };
+    match value {
+        [b'$', b'{' | b'(', ..] | [b'%', b'(' | b's' | b'{', ..] | [b'#' | b'{', b'{', ..] | [b'<', b'%', ..] => true,
+        [b'<', .., b'>'] | [b'{', .., b'}'] | [b'[', .., b']'] | [b'%', .., b'%'] | [b'_', b'_', .., b'_', b'_'] => {
+            true
+        }
+        [b'$' | b'@' | b':' | b'&' | b'*' | b'!', name @ ..] if is_name(name) => true,
+        _ => {
+            const PLACES: &[&str] =
+                &["/", "./", "../", "~/", "arn:", "env:", "os.environ", "process.env", "vault:", "ENC["];
+            // Base64 can start with a slash too.
+            let is_place = PLACES.iter().any(|place| value.starts_with(place.as_bytes()))
+                && (value[0] != b'/' || reads_as_words(value) || value.contains(&b'.'));
+            is_place || value.windows(3).any(|three| matches!(three, b"://" | [b'$' | b'{', b'{', _]))
+        }
+    }
+}
+
+/// Whether `value` is mostly pronounceable words, as `my-api-key`, `userToken2` and `API_KEY_NAME` are.
+pub(super) fn reads_as_words(value: &[u8]) -> bool {
+    let shouts = value.contains(&b'_') && !value.iter().any(u8::is_ascii_lowercase);
+    let continues_word = |byte: &u8| if shouts { byte.is_ascii_uppercase() } else { byte.is_ascii_lowercase() };
+    let (mut index, mut in_words, mut in_all, mut numbers) = (0, 0, 0, 0);
+    while let Some(first) = value.get(index) {
+        let rest = value[index + 1..].iter();
+        let length = 1 + match first {
+            b'0'..=b'9' => rest.take_while(|byte| byte.is_ascii_digit()).count(),
+            b'a'..=b'z' | b'A'..=b'Z' => rest.take_while(|byte| continues_word(byte)).count(),
+            _ => 0,
+        };
+        let is_set_off = |neighbour: Option<&u8>| neighbour.is_none_or(|byte| b"_-. /".contains(byte));
+        let stands_alone = is_set_off(value.get(index.wrapping_sub(1))) && is_set_off(value.get(index + length));
+        if first.is_ascii_digit() {
+            numbers += 1;
+        } else if first.is_ascii_alphabetic()
+            && (stands_alone && length <= 4 || is_pronounceable(&value[index..index + length]))
+        {
+            in_words += length;
+        }
+        in_all += if first.is_ascii_alphanumeric() { length } else { 0 };
+        index += length;
+    }
+    numbers <= 2 && in_words * 4 >= in_all * 3
+}
+
+fn is_pronounceable(word: &[u8]) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
+    (3..=15).contains(&word.len())
+        && word.iter().any(is_vowel)
+        && word.split(is_vowel).all(|consonants| consonants.len() <= 4)
+}
