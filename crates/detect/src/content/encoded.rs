@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::bytes::{ALNUM, BACKSLASH, Class, DOTTED, HEX, at, before, skip_line_break, window};
+use super::bytes::{ALNUM, BACKSLASH, Class, DOTTED, HEX, at, before, is_escape_letter, skip_line_break, window};
 use super::{Scanner, SignalKind, scan_layer};
 
 /// How many encodings on top of each other are seen through.
@@ -19,14 +19,28 @@ pub(super) fn check_run(scanner: &mut Scanner<'_>, run: Range<usize>) {
         return;
     }
     let bytes = scanner.bytes;
-    let start = run.start + if bytes[run.start..].starts_with(b"0x") { 2 } else { 0 };
-    let radix = if HEX.run_end(bytes, start) == run.end { &HEX_DIGITS } else { &BASE64_DIGITS };
+    // A `+` or `/` before the run may be a digit of the same base64, or part of a path.
+    const DIGITS: Class = ALNUM.and("+/");
+    let mut first = DIGITS.run_start(bytes, run.start, run.start - scanner.read.encoded);
+    first += usize::from(is_escape_letter(bytes, first));
+    if first < run.start && (first == 0 || first > scanner.read.encoded) {
+        check_encoded(scanner, first, &BASE64_DIGITS);
+    }
+    if run.start >= scanner.read.encoded {
+        scanner.read.encoded = run.end;
+        let start = run.start + if bytes[run.start..].starts_with(b"0x") { 2 } else { 0 };
+        check_encoded(scanner, start, if HEX.run_end(bytes, start) == run.end { &HEX_DIGITS } else { &BASE64_DIGITS });
+    }
+}
+
+fn check_encoded(scanner: &mut Scanner<'_>, start: usize, radix: &Radix) {
+    let bytes = scanner.bytes;
     // Hashes, images and names end here, after a few bytes.
     if !radix.starts_as_text(window(bytes, start, 16)) {
         return;
     }
     let lines = radix.lines(bytes, start);
-    let end = lines.last().map_or(start, |line| PADDING.run_end_within(bytes, line.end, 2));
+    let Some(end) = lines.last().map(|line| PADDING.run_end_within(bytes, line.end, 2)) else { return };
     scanner.read.encoded = end;
     let text = as_text(radix.decode(lines.iter().flat_map(|line| &bytes[line.clone()])).collect());
     let inner = scan_layer(&text, scanner.depth + 1);

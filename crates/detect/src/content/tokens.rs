@@ -17,13 +17,13 @@ pub(super) fn check(scanner: &mut Scanner<'_>, run: usize) {
     let bytes = scanner.bytes;
     check_telegram(scanner, run);
     let mut start = WORD.run_start(bytes, run, 32).max(scanner.read.token);
-    if is_escape_letter(bytes, start) && formats::starting(&bytes[start..]).next().is_none() {
+    if is_escape_letter(bytes, start) {
+        // Either a line break in JSON, or a Windows path to something that starts with this letter.
+        check_formats(scanner, start);
         start += 1;
     }
     loop {
-        let read =
-            formats::starting(&bytes[start..]).find_map(|(format, body)| check_format(scanner, format, start, body));
-        let end = read.unwrap_or_else(|| {
+        let end = check_formats(scanner, start).unwrap_or_else(|| {
             let end = ALNUM.run_end(bytes, start);
             encoded::check_run(scanner, start..end);
             end
@@ -36,6 +36,10 @@ pub(super) fn check(scanner: &mut Scanner<'_>, run: usize) {
         // Rules and underlines are long runs too.
         start += bytes[start..].iter().take_while(|&&byte| byte == bytes[end]).count();
     }
+}
+
+fn check_formats(scanner: &mut Scanner<'_>, start: usize) -> Option<usize> {
+    formats::starting(&scanner.bytes[start..]).find_map(|(format, prefix)| check_format(scanner, format, start, prefix))
 }
 
 /// Returns how far the text is dealt with, if the token at `start` has this format or is too long to try again.
