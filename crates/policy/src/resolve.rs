@@ -26,8 +26,8 @@ pub struct ToolPolicy {
     /// The caller must be on each of these lists.
     pub users: Vec<Vec<ValuePattern>>,
     pub context: Vec<String>,
-    /// The strictest `verdict` of its entries.
-    pub verdict: Option<Verdict>,
+    /// The `verdict` of each of its entries that has one.
+    pub verdicts: Vec<Verdict>,
     pub default: Option<Verdict>,
     pub arguments: Vec<(ArgumentPath, Constraint)>,
     /// The rules that may apply to its calls, by name.
@@ -123,7 +123,8 @@ impl ToolPolicy {
     /// Descriptions are replaced by a narrower entry, and restrictions add up.
     fn apply(&mut self, entry: &Entry) {
         let scope = &entry.scope;
-        self.named |= entry.tool.is_some();
+        // An entry that only refuses names nothing, or adding it could grant.
+        self.named |= entry.tool.is_some() && scope.verdict < Some(Verdict::Deny);
         self.profile = scope.profile.unwrap_or(self.profile);
         self.overrides.tier = scope.tier.or(self.overrides.tier);
         self.overrides.effect = scope.effect.or(self.overrides.effect);
@@ -133,7 +134,7 @@ impl ToolPolicy {
         self.cost = scope.cost.clone().or(self.cost.take());
         scope.apply_sections(&mut self.settings);
 
-        self.verdict = self.verdict.max(scope.verdict);
+        self.verdicts.extend(scope.verdict);
         self.tags.extend_from_slice(scope.tags.as_deref().unwrap_or_default());
         self.scopes.extend_from_slice(scope.scopes.as_deref().unwrap_or_default());
         self.context.extend_from_slice(scope.context.as_deref().unwrap_or_default());

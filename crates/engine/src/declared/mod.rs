@@ -1,43 +1,47 @@
 //! The checks that a policy or a tool's own schema declares.
 
-use callgate_policy::ToolPolicy;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+mod access;
+mod arguments;
+mod history;
+mod limits;
+mod normalize;
+mod rules;
+mod schema;
+#[cfg(test)]
+mod tests;
 
-use crate::event::{Event, ResultRecord, Seq};
-use crate::{Caller, Case, Charge, Finding, Inquiry, Rule, Timestamp};
+use callgate_policy::{Profile, ToolPolicy};
 
-pub const RULES: &[&Rule] = &[];
+use crate::{Case, Charge, Finding, Inquiry, Lifted, Rule};
+pub use history::{History, Tally};
+pub use limits::result_charges;
+pub use schema::Schemas;
 
-/// A tool's input and output schemas, compiled on first use.
-#[derive(Debug, Default)]
-pub struct Schemas {}
-
-impl Schemas {
-    pub fn of(_definition: &Value) -> Self {
-        Self {}
-    }
-
-    /// Whether the tool has an `outputSchema`.
-    pub fn describes_output(&self) -> bool {
-        false
-    }
-
-    /// Checks `structuredContent` against the tool's `outputSchema`.
-    pub fn check_output(&self, _structured: &Value) -> Option<Finding> {
-        None
-    }
-}
-
-/// What budgets and sequence rules count a call as.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {}
-
-impl Tally {
-    pub fn is_empty(&self) -> bool {
-        true
-    }
-}
+pub const RULES: &[&Rule] = &[
+    &access::USER,
+    &access::SCOPE,
+    &access::CONTEXT,
+    &schema::INPUT,
+    &schema::KEY_CASE,
+    &schema::OUTPUT,
+    &arguments::MISSING,
+    &arguments::NOT_ALLOWED,
+    &arguments::DENIED,
+    &arguments::LENGTH,
+    &arguments::BOUNDS,
+    &arguments::NOT_OWNED,
+    &rules::VERDICT,
+    &rules::DEFAULT,
+    &rules::UNNAMED_TOOL,
+    &rules::IRREVERSIBLE,
+    &rules::CRITICAL,
+    &rules::ERROR,
+    &limits::RATE,
+    &limits::CALLS,
+    &limits::TOKENS,
+    &limits::MONEY,
+    &limits::AMOUNT,
+];
 
 /// What a call costs if it runs.
 #[derive(Debug, Default)]
@@ -46,26 +50,44 @@ pub struct Spending {
     pub charges: Vec<Charge>,
 }
 
-/// What budgets and sequence rules remember of a conversation.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct History {}
-
-impl History {
-    pub fn absorb(&mut self, _seq: Seq, _event: &Event) {}
-
-    /// Starts the per-conversation budgets and counts afresh.
-    pub fn reset_counters(&mut self) {}
-}
-
 /// Authorises the caller, then checks schema, argument constraints, rules, sequences, rates and budgets.
-pub fn check(_case: &Case<'_>, _inquiry: &mut Inquiry<'_>, _findings: &mut Vec<Finding>) -> Spending {
-    Spending::default()
-}
-
-/// What a result costs on the daily budgets.
-pub fn result_charges(_policy: &ToolPolicy, _caller: &Caller, _result: &ResultRecord, _at: Timestamp) -> Vec<Charge> {
-    Vec::new()
+pub fn check(case: &Case<'_>, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Finding>) -> Spending {
+    let mut spending = Spending::default();
+    access::check(&case.call, findings);
+    let arguments = case.call.tool.schemas.check_input(case.call.arguments, findings);
+    arguments::check(case, &arguments, findings);
+    rules::check(case, &arguments, &mut spending.tally, findings);
+    limits::check(case, &arguments, inquiry, &mut spending, findings);
+    spending
 }
 
 /// Applies the policy's exceptions, changed verdicts and shadowing. Applying it twice changes nothing.
-pub fn lift(_policy: &ToolPolicy, _findings: &mut [Finding]) {}
+pub fn lift(policy: &ToolPolicy, findings: &mut [Finding]) {
+    for finding in findings.iter_mut().filter(|finding| finding.lifted.is_none()) {
+        let change = policy.override_for(&finding.rule, finding.verdict).map(|change| change.verdict());
+        finding.verdict = change.flatten().unwrap_or(finding.verdict);
+        if policy.exceptions.iter().any(|exception| exception.lifts(&finding.rule, finding.value.as_deref())) {
+            finding.lifted = Some(Lifted::Exception);
+        } else if policy.profile == Profile::Shadow || change == Some(None) {
+            finding.lifted = Some(Lifted::Shadow);
+        }
+    }
+}
+
+impl Spending {
+    /// Adds what a second policy counts the same call as. It is still one call, under the tighter limits.
+    pub fn merge(&mut self, other: Self) {
+        self.tally.merge(other.tally);
+        other.charges.into_iter().for_each(|charge| self.charge(charge));
+    }
+
+    fn charge(&mut self, charge: Charge) {
+        match self.charges.iter_mut().find(|own| own.meter.name == charge.meter.name) {
+            Some(own) => {
+                own.amount = own.amount.max(charge.amount);
+                own.limit = own.limit.into_iter().chain(charge.limit).reduce(f64::min);
+            }
+            None => self.charges.push(charge),
+        }
+    }
+}

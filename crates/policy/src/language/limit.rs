@@ -8,6 +8,9 @@ use serde::Deserialize;
 use super::ArgumentPath;
 use crate::diagnostic::Fault;
 
+/// The log keeps spending for little longer.
+const LONGEST_PERIOD: i64 = 31 * 86_400_000;
+
 const UNITS: [(&[&str], i64); 5] = [
     (&["week", "w"], 604_800_000),
     (&["day", "d"], 86_400_000),
@@ -106,8 +109,8 @@ impl TryFrom<String> for Period {
             return Err(Fault::unknown("unit of time", unit, UNITS.map(|(names, _)| names[0])));
         };
         match count.parse::<i64>() {
-            Ok(count @ 1..=1_000_000) => Ok(Self { milliseconds: count * length }),
-            _ => Err(Fault::new("a period has from 1 to 1,000,000 units")),
+            Ok(count) if (1..=LONGEST_PERIOD / length).contains(&count) => Ok(Self { milliseconds: count * length }),
+            _ => Err(Fault::new("a period lasts from 1 second to 31 days")),
         }
     }
 }

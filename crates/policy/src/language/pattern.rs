@@ -46,10 +46,13 @@ pub struct Expression {
 
 /// `text` without letter case. It goes through upper case, as servers do that take `ſ` for `s`.
 pub fn fold(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
-        return text.into();
+    if !text.is_ascii() {
+        text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        text.to_ascii_lowercase().into()
+    } else {
+        text.into()
     }
-    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 
 /// Whether `text` consists of the `pieces` in order, with anything between them.

@@ -1,5 +1,7 @@
 //! A policy's own rules, and its changes to any rule.
 
+use std::fmt::{self, Display};
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -165,6 +167,29 @@ impl Selector<'_> {
     /// Whether the keys that depend on the catalogue hold.
     pub fn fits(&self, tier: Tier, effect: Effect) -> bool {
         self.tier.is_none_or(|tiers| tiers.contains(&tier)) && self.effect.is_none_or(|all| all.contains(&effect))
+    }
+}
+
+/// A phrase such as "a successful call of `test` in the last 10 minutes".
+impl Display for Earlier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn key<T: Display>(name: &str, values: Option<&[T]>) -> Option<String> {
+            let values: Vec<String> = values?.iter().map(|value| format!("`{value}`")).collect();
+            Some(format!("{name} {}", values.join(" or ")))
+        }
+        let Selector { server, tool, tag, tier, effect, risk, when } = self.selector();
+        let keys = [
+            key("of", tool),
+            key("to the server", server),
+            key("tagged", tag),
+            key("in the tier", tier),
+            key("with the effect", effect),
+            key("with the risk", risk),
+            when.map(|when| format!("where `{}`", when.as_str().trim())),
+            self.within.map(|period| format!("in the last {period}")),
+        ];
+        f.write_str(if self.succeeded { "a successful call" } else { "a call" })?;
+        keys.iter().flatten().try_for_each(|key| write!(f, " {key}"))
     }
 }
 
