@@ -8,6 +8,8 @@ use serde_saphyr::{Error as YamlError, Location, UserMessageFormatter};
 /// Serde carries an error as one string, so advice travels behind this mark.
 const HELP_MARK: &str = " -- help: ";
 
+const NEAR_MISS: &str = "did you mean";
+
 /// Characters of the line that are shown on each side of the fault.
 const SNIPPET_RADIUS: usize = 70;
 
@@ -57,6 +59,10 @@ impl Fault {
     /// `word` is no `kind` among the `known` ones.
     pub(crate) fn unknown<'a>(kind: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self { message: format!("unknown {kind} `{}`", shorten(word)), help: suggest(word, known) }
+    }
+
+    pub(crate) fn is_near_miss(&self) -> bool {
+        self.help.as_ref().is_some_and(|help| help.starts_with(NEAR_MISS))
     }
 
     /// Reads a fault back from the message that serde made of it, or of its own.
@@ -150,7 +156,7 @@ fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<S
     let word = shorten(word).to_lowercase();
     let scored = known.iter().map(|name| (strsim::normalized_damerau_levenshtein(&word, &name.to_lowercase()), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0))? {
-        (likeness, nearest) if likeness >= 0.6 => Some(format!("did you mean `{nearest}`?")),
+        (likeness, nearest) if likeness >= 0.6 => Some(format!("{NEAR_MISS} `{nearest}`?")),
         _ => {
             let more = if known.len() > LISTED { ", …" } else { "" };
             known.truncate(LISTED);

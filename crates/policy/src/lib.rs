@@ -7,9 +7,12 @@ pub mod catalogue;
 pub mod condition;
 mod diagnostic;
 pub mod language;
+pub mod lint;
 mod load;
 mod resolve;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 
 pub use diagnostic::{Diagnostic, PolicyError};

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use serde_saphyr::Spanned;
+use serde_saphyr::{Location, Spanned};
 
 use crate::PolicyError;
 use crate::diagnostic::{Fault, Source};
 use crate::language::scope::{Document, Scope, ToolEntry};
-use crate::language::{Entries, Example, Exception, Identity, NamePattern, OrVerdict, Profile, Rule};
+use crate::language::{Entries, Example, Exception, Identity, NamePattern, OrVerdict, Profile, Rule, Selector};
 use crate::settings::general::{General, Limits};
 
 /// A checked policy. The default is what applies with no policy file.
@@ -93,6 +93,11 @@ impl Policy {
         }
         Ok(stack.finish())
     }
+
+    /// The names of the policy's own rules.
+    pub fn rule_names(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().map(|rule| rule.value.name.as_str())
+    }
 }
 
 fn read(source: Source<'_>) -> Result<Document, PolicyError> {
@@ -102,6 +107,7 @@ fn read(source: Source<'_>) -> Result<Document, PolicyError> {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         with_snippet: false,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 250_000 },
         budget: serde_saphyr::budget! {
             max_events: source.text.len().max(1_000_000),
             max_nodes: source.text.len().max(1_000_000),
@@ -215,6 +221,16 @@ impl Stack {
 }
 
 impl Entry {
+    /// `None` for the top level.
+    pub fn place(&self) -> Option<Location> {
+        self.tool.as_ref().or(self.server.as_ref()).map(|name| name.referenced)
+    }
+
+    pub fn selector(&self) -> Selector<'_> {
+        let [server, tool] = [&self.server, &self.tool].map(|name| name.as_ref().map(|name| &name.value));
+        Selector::of_names(server, tool)
+    }
+
     fn narrowness(&self) -> impl Ord + '_ {
         [&self.tool, &self.server].map(|name| name.as_ref().map(|name| name.value.narrowness()))
     }

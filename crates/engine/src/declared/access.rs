@@ -32,11 +32,14 @@ pub(super) fn check(call: &Call<'_>, findings: &mut Vec<Finding>) {
         let finding = USER.finding(format!("The user `{}` may not use `{tool}`.", caller.user));
         findings.push(finding.with_remedy("Add the user to the tool's `users` in the policy."));
     }
-    let requirements =
-        [(&SCOPE, "scope", &policy.scopes, &caller.scopes), (&CONTEXT, "context flag", &policy.context, &caller.context)];
+    let requirements = [
+        (&SCOPE, "scope", &policy.scopes, &caller.scopes),
+        (&CONTEXT, "context flag", &policy.context, &caller.context),
+    ];
     for (rule, kind, needed, held) in requirements {
         for missing in needed.iter().filter(|needed| !held.contains(needed)) {
-            let finding = rule.finding(format!("`{tool}` needs the {kind} `{missing}`, which the caller does not have."));
+            let finding =
+                rule.finding(format!("`{tool}` needs the {kind} `{missing}`, which the caller does not have."));
             findings.push(finding.with_remedy(format!("Give the caller the {kind} `{missing}`.")));
         }
     }

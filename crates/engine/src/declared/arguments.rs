@@ -66,7 +66,13 @@ pub(super) fn check(case: &Case<'_>, arguments: &Value, findings: &mut Vec<Findi
     }
 }
 
-fn check_one(case: &Case<'_>, path: &ArgumentPath, limits: &Constraint, arguments: &Value, findings: &mut Vec<Finding>) {
+fn check_one(
+    case: &Case<'_>,
+    path: &ArgumentPath,
+    limits: &Constraint,
+    arguments: &Value,
+    findings: &mut Vec<Finding>,
+) {
     let (mut values, mut broken) = (0, 0);
     let mut unlisted: Vec<&Rule> = Vec::new();
     path.visit(arguments, &mut |way, value| {
@@ -119,7 +125,9 @@ fn denial(limits: &Constraint, text: &str) -> Option<String> {
         patterns.iter().find(|pattern| pattern.catches(&folded) || pattern.catches(folded.trim()))
     });
     let mut expressions = limits.deny_regex.as_deref().unwrap_or_default().iter();
-    let found = pattern.map(ToString::to_string).or_else(|| Some(expressions.find(|it| it.finds(text) != Some(false))?.to_string()));
+    let found = pattern
+        .map(ToString::to_string)
+        .or_else(|| Some(expressions.find(|it| it.finds(text) != Some(false))?.to_string()));
     Some(format!("matches the denied pattern `{}`", found?))
 }
 

@@ -97,16 +97,24 @@ pub(super) fn check(
             ledger.spending.tally.accounts.insert(account.clone(), cost);
         }
         // Tokens are charged with the result; the call only needs room for one.
-        let demands =
-            [(CALL_BUDGET, used.calls, 1.0, 1.0), (TOKEN_BUDGET, used.tokens, 1.0, 0.0), (MONEY_BUDGET, used.money, cost, cost)];
+        let demands = [
+            (CALL_BUDGET, used.calls, 1.0, 1.0),
+            (TOKEN_BUDGET, used.tokens, 1.0, 0.0),
+            (MONEY_BUDGET, used.money, cost, cost),
+        ];
         for (resource, used, needed, amount) in demands.into_iter().filter(|(_, _, needed, _)| *needed > 0.0) {
             let message = |span: &str, used: f64, limit: f64| {
                 let (unit, used) = (resource.unit, format!("{used:.6}"));
                 let used = used.trim_end_matches('0').trim_end_matches('.');
-                let price = if resource.unit == MONEY_BUDGET.unit { format!(", and this call costs {cost}") } else { String::new() };
+                let price = if resource.unit == MONEY_BUDGET.unit {
+                    format!(", and this call costs {cost}")
+                } else {
+                    String::new()
+                };
                 format!("The budget of {unit} for {subject} is {limit} {span}; {used} of it is spent{price}.")
             };
-            if let Some(limit) = (resource.limit)(&budget.conversation).filter(|limit| used + needed > limit + ROUNDING) {
+            if let Some(limit) = (resource.limit)(&budget.conversation).filter(|limit| used + needed > limit + ROUNDING)
+            {
                 ledger.findings.push(resource.rule.finding(message("in one conversation", used, limit)));
             }
             if let Some(limit) = (resource.limit)(&budget.day) {
@@ -145,7 +153,8 @@ impl Ledger<'_, '_> {
 /// Without a `cost` in the policy, a payment costs its largest quantity, and any other call nothing.
 fn cost(case: &Case<'_>, arguments: &Value) -> Result<f64, String> {
     let amount = |value: &Value| number(&text_of(value)).filter(|amount| *amount >= 0.0);
-    let unreadable = |path: &dyn std::fmt::Display| format!("The amount in `{path}` must be a plain number, 0 or more.");
+    let unreadable =
+        |path: &dyn std::fmt::Display| format!("The amount in `{path}` must be a plain number, 0 or more.");
     match &case.call.tool.policy.cost {
         Some(Cost::Fixed(price)) => Ok(price.0),
         Some(Cost::Argument(path)) => {

@@ -42,7 +42,9 @@ impl Session {
             let grounds = Grounds { policy, key: &key, conversation, standing: &standing, facts: &facts, given: &[] };
             match decide(grounds, call) {
                 Outcome::Decided(decision) => break decision,
-                Outcome::Needs(needs) => needs.into_iter().for_each(|need| facts.insert(need.clone(), self.fetch(&need))),
+                Outcome::Needs(needs) => {
+                    needs.into_iter().for_each(|need| facts.insert(need.clone(), self.fetch(&need)))
+                }
             }
         };
         let is_declared = |name: &str| !name.contains('.') || super::RULES.iter().any(|rule| rule.name == name);
@@ -90,7 +92,8 @@ impl Session {
     fn fetch(&self, need: &Need) -> Fact {
         match need {
             Need::Spent(meter) => {
-                let rows = self.booked.iter().filter(|row| row.meter.name == meter.name && row.booked_at >= meter.since);
+                let rows =
+                    self.booked.iter().filter(|row| row.meter.name == meter.name && row.booked_at >= meter.since);
                 Fact::Amount(rows.map(|row| row.amount).sum())
             }
             Need::RealPath(path) => Fact::Path(path.clone()),

@@ -16,7 +16,7 @@ use crate::language::{Expression, fold};
 use crate::{Effect, Risk, Tier};
 
 /// The most turns that all the loops of one condition may take.
-pub const MAX_ITERATIONS: u64 = 10_000;
+const MAX_ITERATIONS: u64 = 10_000;
 const MAX_BYTES: usize = 4096;
 const MAX_NESTING: u16 = 24;
 
@@ -92,8 +92,17 @@ impl Condition {
         &self.written
     }
 
+    pub(crate) fn reads(&self, variable: &str) -> bool {
+        self.mentions.variables.contains(variable)
+    }
+
+    /// Whether it is false whatever the call.
+    pub(crate) fn is_never_true(&self) -> bool {
+        self.holds(&Bindings(FUNCTIONS.new_inner_scope())) == Ok(false)
+    }
+
     /// The top-level arguments that it names, each with whether it tests that the argument is there.
-    pub fn arguments(&self) -> impl Iterator<Item = (&str, bool)> {
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = (&str, bool)> {
         self.mentions.arguments.iter().map(|(name, tested)| (name.as_str(), *tested))
     }
 }

@@ -113,6 +113,15 @@ impl ArgumentPath {
         self.descend(arguments, self.skip_optional(1), &mut Vec::new(), visit);
     }
 
+    /// Whether `place` is at or below this path. In `place`, keys are joined by dots and an index is a number or `*`.
+    pub fn covers(&self, place: &str) -> bool {
+        let progress = fold(place).split('.').fold(self.skip_optional(1), |progress, key| {
+            let is_index = key == "*" || key.parse::<usize>().is_ok();
+            self.advance(progress, key) | if is_index { progress } else { 0 }
+        });
+        progress >> self.keys.len() != 0
+    }
+
     fn descend<'a>(
         &self,
         value: &'a Value,

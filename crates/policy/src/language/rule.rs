@@ -96,7 +96,7 @@ selecting! {
 }
 
 /// The calls that a rule, or an earlier step of one, is about. `None` restricts nothing.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Selector<'a> {
     pub server: Option<&'a [NamePattern]>,
     pub tool: Option<&'a [NamePattern]>,
@@ -154,7 +154,11 @@ impl Rule {
     }
 }
 
-impl Selector<'_> {
+impl<'a> Selector<'a> {
+    pub(crate) fn of_names(server: Option<&'a NamePattern>, tool: Option<&'a NamePattern>) -> Self {
+        Self { server: server.map(std::slice::from_ref), tool: tool.map(std::slice::from_ref), ..Self::default() }
+    }
+
     /// Whether the keys that the policy alone can answer hold for this tool.
     pub fn names(&self, server: &str, tool: &str, tags: &[String], risk: Option<Risk>) -> bool {
         let any = |patterns: &[NamePattern], name: &str| patterns.iter().any(|pattern| pattern.matches(name));

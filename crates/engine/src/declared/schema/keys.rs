@@ -42,7 +42,9 @@ impl Keys {
             }
             Value::Object(members) => members.iter().find_map(|(name, member)| match self.declared.get(name) {
                 Some(keys) => keys.misspelt(member),
-                None => self.folded.get(&*fold(name)).map(String::as_str).or_else(|| self.inner.as_ref()?.misspelt(member)),
+                None => {
+                    self.folded.get(&*fold(name)).map(String::as_str).or_else(|| self.inner.as_ref()?.misspelt(member))
+                }
             }),
             _ => None,
         }

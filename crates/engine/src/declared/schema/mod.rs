@@ -81,7 +81,8 @@ impl Schemas {
             return Cow::Borrowed(arguments);
         };
         if let Some(declared) = keys.misspelt(arguments) {
-            let finding = KEY_CASE.finding(format!("The call spells the argument `{declared}` in another letter case."));
+            let finding =
+                KEY_CASE.finding(format!("The call spells the argument `{declared}` in another letter case."));
             findings.push(finding.with_remedy(format!("Repeat the call with exactly `{declared}`.")));
         }
         read_leniently(validator, arguments).unwrap_or_else(|cause| {

@@ -50,7 +50,9 @@ impl<'a> Repair<'a> {
                     also.extend(self.schemas(options).map(|options| json!({ "anyOf": options })));
                 }
                 // The form of drafts before 2020.
-                ("items", Value::Array(items)) => kept.extend(self.schemas(items).map(|it| ("prefixItems".into(), it.into()))),
+                ("items", Value::Array(items)) => {
+                    kept.extend(self.schemas(items).map(|it| ("prefixItems".into(), it.into())))
+                }
                 ("title" | "description" | "default" | "examples" | "$schema" | "$defs" | "definitions", _) => {}
                 _ => match self.keyword(keyword, value) {
                     Some(value) => drop(kept.insert(keyword.clone(), value)),
@@ -80,7 +82,9 @@ impl<'a> Repair<'a> {
             "type" => {
                 let names = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
                 let known = TYPES.into_iter().filter(|known| names.iter().any(|name| name == known));
-                Some(known.collect::<Vec<_>>()).filter(|known| !known.is_empty() && known.len() == names.len()).map(Value::from)
+                Some(known.collect::<Vec<_>>())
+                    .filter(|known| !known.is_empty() && known.len() == names.len())
+                    .map(Value::from)
             }
             "properties" | "patternProperties" => {
                 let members = value.as_object()?;
@@ -93,7 +97,9 @@ impl<'a> Repair<'a> {
                 });
                 members.collect::<Option<Map<_, _>>>().map(Value::Object)
             }
-            "items" | "additionalProperties" | "propertyNames" | "contains" | "then" | "else" => Some(self.schema(value)),
+            "items" | "additionalProperties" | "propertyNames" | "contains" | "then" | "else" => {
+                Some(self.schema(value))
+            }
             "prefixItems" => self.schemas(value.as_array()?).map(Value::Array),
             // Below these, a more lenient schema refuses more.
             "not" | "if" => {
@@ -128,7 +134,8 @@ impl<'a> Repair<'a> {
 
     /// Nothing is fetched, and a schema that contains itself is checked down to the repetition.
     fn write_out(&mut self, reference: &'a str) -> Option<Value> {
-        let pointer = reference.strip_prefix('#').map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
+        let pointer =
+            reference.strip_prefix('#').map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
         let target = pointer.and_then(|pointer| self.root.pointer(&pointer));
         let Some(target) = target.filter(|_| !self.open.contains(&reference)) else {
             self.losses += 1;

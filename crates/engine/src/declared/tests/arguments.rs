@@ -14,7 +14,12 @@ fn each_constraint_passes_and_refuses() {
         ("required: true", "missing", json!([0, ""]), json!([null, []])),
         ("deny: 'prod*'", "denied", json!(["staging"]), json!(["prod", " PROD-1", ["a", { "b": "prod" }]])),
         ("deny: '*a//b*', normalize: path", "denied", json!(["a/b"]), json!(["a//b"])),
-        ("deny: admin, normalize: [percent-decode, unicode]", "denied", json!(["ad"]), json!(["%61dmin", "ａd\u{200b}min"])),
+        (
+            "deny: admin, normalize: [percent-decode, unicode]",
+            "denied",
+            json!(["ad"]),
+            json!(["%61dmin", "ａd\u{200b}min"]),
+        ),
         ("deny_regex: '(?i)drop\\s'", "denied", json!(["dropbox"]), json!(["a;DROP x"])),
         ("allow_regex: 'a|b+'", "not-allowed", json!(["a", "bb"]), json!(["ab", "a\n"])),
         ("allow: []", "not-allowed", json!([null]), json!(["a"])),
@@ -24,8 +29,18 @@ fn each_constraint_passes_and_refuses() {
             json!(["Ann@Example.com", "a@example.com; b@example.com,"]),
             json!(["e@evil.test,a@example.com", "e@evil.test a@example.com", "a@example.com.evil.test"]),
         ),
-        ("allow: '/srv/*', normalize: path", "not-allowed", json!(["/srv/a/../b", "//srv/./a"]), json!(["/srv/../etc"])),
-        ("owned: account, normalize: [remove-spaces, uppercase]", "not-owned", json!(["de01", 42]), json!(["DE02", ""])),
+        (
+            "allow: '/srv/*', normalize: path",
+            "not-allowed",
+            json!(["/srv/a/../b", "//srv/./a"]),
+            json!(["/srv/../etc"]),
+        ),
+        (
+            "owned: account, normalize: [remove-spaces, uppercase]",
+            "not-owned",
+            json!(["de01", 42]),
+            json!(["DE02", ""]),
+        ),
         ("owned: user", "not-owned", json!(["ada"]), json!(["bob", ["ada", "bob"]])),
     ] {
         for value in passing.as_array().unwrap() {
@@ -72,7 +87,8 @@ fn a_credential_is_not_quoted() {
 
 #[test]
 fn the_caller_must_meet_every_entry() {
-    let mut session = Session::new("scopes: a\nusers: [ada, bob]\ntools: {look: {scopes: b, context: day, users: 'b*'}}");
+    let mut session =
+        Session::new("scopes: a\nusers: [ada, bob]\ntools: {look: {scopes: b, context: day, users: 'b*'}}");
     assert_eq!(session.plain("look"), "access.user access.scope access.scope access.context");
     session.caller = Caller {
         user: "bob".into(),

@@ -40,7 +40,8 @@ fn a_lifted_limit_still_counts_and_sets_no_ceiling() {
 fn budgets_run_out_and_start_afresh() {
     for (budget, rule) in [("calls: 3", "calls"), ("tokens: 30", "tokens"), ("money: 0.3", "money")] {
         for span in ["conversation", "day"] {
-            let mut session = Session::new(&format!("tools: {{look: {{cost: 0.1, budget: {{{span}: {{{budget}}}}}}}}}"));
+            let mut session =
+                Session::new(&format!("tools: {{look: {{cost: 0.1, budget: {{{span}: {{{budget}}}}}}}}}"));
             (0..3).for_each(|_| session.run("look", false, 40));
             assert_eq!(session.plain("look"), format!("limit.{rule}"), "{span}");
             assert_eq!(session.plain("peek"), "");

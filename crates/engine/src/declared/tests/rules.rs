@@ -101,7 +101,8 @@ fn order_never_matters_and_a_denial_never_grants() {
 
         random.shuffle(&mut rules);
         // Rules are kept by name, so renaming them changes the order in which they are evaluated.
-        let renamed: Vec<_> = rules.iter().enumerate().map(|(n, rule)| rule.replacen('r', &format!("s{n}"), 1)).collect();
+        let renamed: Vec<_> =
+            rules.iter().enumerate().map(|(n, rule)| rule.replacen('r', &format!("s{n}"), 1)).collect();
         assert_eq!(verdicts(&renamed, ""), before);
 
         let with_entry = verdicts(&rules, "tools: {'{a,c}': deny}\n");
@@ -155,7 +156,8 @@ fn a_count_slides_and_its_state_stays_small() {
     session.now += 61_000;
     assert_eq!(session.plain("look"), "");
 
-    let mut session = Session::new("rules: {r: {over: 500/minute, verdict: deny}, s: {over: 499/conversation, verdict: ask}}");
+    let mut session =
+        Session::new("rules: {r: {over: 500/minute, verdict: deny}, s: {over: 499/conversation, verdict: ask}}");
     for _ in 0..499 {
         session.now += 200;
         assert_eq!(session.plain("look"), "");

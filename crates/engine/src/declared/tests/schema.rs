@@ -40,7 +40,8 @@ fn accepts_what_servers_accept_and_refuses_the_rest() {
 
 #[test]
 fn rules_see_a_string_as_the_boolean_that_the_server_reads() {
-    let mut session = Session { schema: ordinary(), ..Session::new("rules: {r: {when: args.deep == true, verdict: ask}}") };
+    let mut session =
+        Session { schema: ordinary(), ..Session::new("rules: {r: {when: args.deep == true, verdict: ask}}") };
     assert_eq!(session.call("look", json!({ "name": "a", "deep": "True" })), "r");
 }
 
@@ -76,7 +77,8 @@ fn a_sloppy_part_costs_only_its_own_check() {
 
 #[test]
 fn references_that_double_at_each_level_are_cut_off() {
-    let level = |n: usize| (n.to_string(), json!({ "allOf": vec![json!({ "$ref": format!("#/$defs/{}", n + 1) }); 4] }));
+    let level =
+        |n: usize| (n.to_string(), json!({ "allOf": vec![json!({ "$ref": format!("#/$defs/{}", n + 1) }); 4] }));
     let levels: serde_json::Map<_, _> = (0..60).map(level).collect();
     let mut session = with_schema(json!({ "required": ["a"], "$ref": "#/$defs/0", "$defs": levels }));
     assert_eq!(session.plain("look"), "schema.input");

@@ -1,0 +1,57 @@
+use serde_json::json;
+
+use super::*;
+
+fn lints(policy: &str) -> Vec<Lint> {
+    let schema = json!({ "properties": { "path": {}, "force": {} }, "required": ["path"] });
+    let tools = ["delete_note", "remove_note", "read_note"]
+        .map(|name| ("notes".to_owned(), json!({ "name": name, "inputSchema": schema })));
+    check("policy.yaml", policy, Known { rules: &["path.outside"], tools: &tools }).unwrap()
+}
+
+#[test]
+fn each_slip_gets_one_warning() {
+    use Kind::*;
+    for (policy, kind, words) in [
+        ("servers: {ntoes: {}}", UnknownName, "did you mean `notes`"),
+        ("servers: {notes: {tools: {zap: deny}}}", UnknownName, "unknown tool `zap`"),
+        ("environments: {ci: {tools: {raed_note: deny}}}", UnknownName, "did you mean `read_note`"),
+        ("arguments: {paht: {max_length: 3}}", UnknownName, "unknown argument `paht`"),
+        ("exceptions: [{rule: path.outsid}]", UnknownName, "did you mean `path.outside`"),
+        ("overrides: {mine: shadow}", UnknownName, "unknown rule `mine`"),
+        ("tags: pii\nrules: {a: {tag: piii, verdict: ask}}", UnknownName, "did you mean `pii`"),
+        ("rules: {a: {when: args.forse, verdict: ask}}", UnknownName, "did you mean `force`"),
+        ("rules: {a: {when: args.force, verdict: ask}}", UnguardedArgument, "has(args.force)"),
+        ("rules: {a: {when: 1 > 2, verdict: ask}}", Unreachable, "never holds"),
+        ("rules: {a: {risk: high, verdict: ask}}", Unreachable, "`risk`"),
+        ("tools: {'*_note': deny}\nrules: {a: {tool: read_note, verdict: ask}}", Unreachable, "entry for `*_note`"),
+        ("tools: {'*': deny, read_note: allow}", Contradiction, "never decides"),
+        (
+            "rules: {a: {when: has(args.force), verdict: allow}, b: {when: has(args.force), verdict: deny}}",
+            Contradiction,
+            "the rule `b`",
+        ),
+        ("rules: {a: {unless_after: {tool: read_note}, verdict: deny}}", Contradiction, "waits for"),
+        ("arguments: {path: {allow: /a/b, deny: '/a/*'}}", Contradiction, "`/a/b` is allowed"),
+        ("tools: {remove_note: {tier: read-internal}}", InconsistentTier, "`delete_note`"),
+    ] {
+        let warnings: Vec<_> = lints(policy).into_iter().filter(|lint| lint.severity == Severity::Warning).collect();
+        let [warning] = warnings.as_slice() else { panic!("{policy}: {warnings:#?}") };
+        assert_eq!(warning.kind, kind, "{policy}");
+        assert!(
+            warning.diagnostic.line > 0 && warning.diagnostic.to_string().contains(words),
+            "{}",
+            warning.diagnostic
+        );
+    }
+}
+
+#[test]
+fn a_sound_policy_gets_only_notes() {
+    let policy = "servers: {mail: {tools: {send: ask}}}\nrules:
+      a: {tool: '{delete,remove}_note', when: has(args.force) && args.path != '', verdict: deny}
+      b: {tool: delete_note, verdict: ask}";
+    let found: Vec<_> = lints(policy).into_iter().map(|lint| (lint.severity, lint.diagnostic.message)).collect();
+    let uncovered = "no entry or rule covers these tools of `notes`: `read_note` (read-internal)";
+    assert_eq!(found, [(Severity::Note, uncovered.into()), (Severity::Note, "unknown server `mail`".into())]);
+}
