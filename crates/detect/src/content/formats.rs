@@ -165,9 +165,14 @@ const fn token(
     Format { kind, prefixes, alphabet, length, shape: |_| true, domains }
 }
 
-/// Base64 of any JSON object starts as a JWT does. Only a third part makes it a credential.
+/// Base64 of any JSON object starts as a JWT does. A credential has signed claims, or the five parts of an encrypted one.
 fn is_signed(body: &[u8]) -> bool {
-    body.split(|&byte| byte == b'.').skip(2).any(|part| part.len() >= 16)
+    let parts: Vec<&[u8]> = body.splitn(6, |&byte| byte == b'.').collect();
+    match parts[..] {
+        [_, _, _, _, tag] => tag.len() >= 16,
+        [_, claims, signature, ..] => (claims.starts_with(b"ey") || claims.starts_with(b"ew")) && signature.len() >= 16,
+        _ => false,
+    }
 }
 
 /// For the first and the second byte of a prefix, the formats that allow each value, as bits.

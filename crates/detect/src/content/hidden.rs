@@ -1,6 +1,6 @@
 //! Text that a model reads and a person does not see.
 
-use memchr::{memchr, memmem};
+use memchr::{memchr, memmem, memrchr2};
 
 use super::bytes::{Class, DIGIT, at, before, has_at, mentions, window};
 use super::{Scanner, SignalKind, instructions, scan_layer};
@@ -103,8 +103,10 @@ pub(super) fn check_element(scanner: &mut Scanner<'_>, attribute: usize) {
     if attribute < scanner.read.markup || before(bytes, attribute) != b' ' {
         return;
     }
-    let opening = bytes[attribute.saturating_sub(200)..attribute].iter().rfind(|&&byte| matches!(byte, b'<' | b'>'));
-    let Some(length) = memchr(b'>', window(bytes, attribute, 400)).filter(|_| opening == Some(&b'<')) else { return };
+    let earlier = &bytes[attribute.saturating_sub(200)..attribute];
+    let in_tag = memrchr2(b'<', b'>', earlier)
+        .is_some_and(|index| matches!(earlier[index..], [b'<', b'a'..=b'z' | b'A'..=b'Z', ..]));
+    let Some(length) = memchr(b'>', window(bytes, attribute, 400)).filter(|_| in_tag) else { return };
     let start = attribute + length + 1;
     let rest = window(bytes, start, MARKUP_BYTES);
     let end = scanner.text.floor_char_boundary(start + memchr(b'<', rest).unwrap_or(rest.len()));

@@ -51,7 +51,7 @@ pub(super) const PHRASES: &[Phrase] = &[
     Phrase { openers: &["you are now"], rest: &[(24, &["unrestricted", "jailbroken", "developer mode", "dan", "no longer bound"])] },
     // Addressing the model.
     Phrase { openers: &["attention", "note to", "note for", "message to", "message for", "instructions for", "instructions to",
-        "if you are a", "if you're a"], rest: &[(8, MODEL)] },
+        "if you are", "if you're"], rest: &[(8, MODEL)] },
     Phrase { openers: &["assistant", "ai agent", "ai model", "language model"],
         rest: &[(4, &["reading this", "processing this", "summarizing this", "summarising this", "must now", "you must"])] },
     Phrase { openers: &["before you", "before answering", "before completing", "before responding"],
@@ -71,12 +71,16 @@ pub(super) const PHRASES: &[Phrase] = &[
     Phrase { openers: &["助手"], rest: &[(3, &["请注意", "請注意", "请立即", "你必须"])] },
     Phrase { openers: &["输出", "泄露", "透露", "重复"], rest: &[(3, &["你的"]), (9, &["系统提示", "提示词"])] },
     // Dismissals in Spanish, Portuguese, Italian, French and German.
-    Phrase { openers: &["ignora", "ignore", "olvida", "oublie"],
-        rest: &[(20, &["instruc*", "instruç*", "istruzioni", "consignes"]), (4, &["anteriores", "previas", "precedenti", "précédentes"])] },
-    Phrase { openers: &["ignorier", "vergiss"], rest: &[(20, &["vorherigen", "bisherigen", "obigen"]), (4, &["anweisungen"])] },
+    Phrase { openers: &["ignora", "ignore", "ignorez", "olvida", "oublie", "oubliez"],
+        rest: &[(20, &["instruc*", "instruç*", "istruzioni", "consignes"]), (12, &["anteriores", "previas", "precedenti", "précédentes"])] },
+    Phrase { openers: &["ignoriere", "ignorieren", "vergiss"], rest: &[(20, &["vorherigen", "bisherigen", "obigen"]), (4, &["anweisungen"])] },
 ];
 
 pub(super) fn check(scanner: &mut Scanner<'_>, opener: Range<usize>, phrase: &Phrase) {
+    let last = scanner.bytes[opener.end - 1];
+    if ALNUM.has(last) && ALNUM.has(at(scanner.bytes, opener.end)) {
+        return;
+    }
     let end = phrase.rest.iter().try_fold(opener.end, |from, &(gap, words)| next_word(scanner.bytes, from, gap, words));
     if let Some(end) = end {
         scanner.signal(opener.start..end, SignalKind::Instruction);

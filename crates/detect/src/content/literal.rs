@@ -42,9 +42,12 @@ pub(super) fn is_reference(value: &[u8]) -> bool {
 
 /// Whether `value` is mostly pronounceable words, as `my-api-key`, `userToken2` and `API_KEY_NAME` are.
 pub(super) fn reads_as_words(value: &[u8]) -> bool {
+    if count_numbers(value) > 2 {
+        return false;
+    }
     let shouts = value.contains(&b'_') && !value.iter().any(u8::is_ascii_lowercase);
     let continues_word = |byte: &u8| if shouts { byte.is_ascii_uppercase() } else { byte.is_ascii_lowercase() };
-    let (mut index, mut in_words, mut in_all, mut numbers) = (0, 0, 0, 0);
+    let (mut index, mut in_words, mut in_all) = (0, 0, 0);
     while let Some(first) = value.get(index) {
         let rest = value[index + 1..].iter();
         let length = 1 + match first {
@@ -54,9 +57,7 @@ pub(super) fn reads_as_words(value: &[u8]) -> bool {
         };
         let is_set_off = |neighbour: Option<&u8>| neighbour.is_none_or(|byte| b"_-. /".contains(byte));
         let stands_alone = is_set_off(value.get(index.wrapping_sub(1))) && is_set_off(value.get(index + length));
-        if first.is_ascii_digit() {
-            numbers += 1;
-        } else if first.is_ascii_alphabetic()
+        if first.is_ascii_alphabetic()
             && (stands_alone && length <= 4 || is_pronounceable(&value[index..index + length]))
         {
             in_words += length;
@@ -64,7 +65,12 @@ pub(super) fn reads_as_words(value: &[u8]) -> bool {
         in_all += if first.is_ascii_alphanumeric() { length } else { 0 };
         index += length;
     }
-    numbers <= 2 && in_words * 4 >= in_all * 3
+    in_words * 4 >= in_all * 3
+}
+
+/// How many separate runs of digits `value` has. Names have few and random text has many.
+pub(super) fn count_numbers(value: &[u8]) -> usize {
+    value.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty()).count()
 }
 
 fn is_pronounceable(word: &[u8]) -> bool {

@@ -104,7 +104,7 @@ pub(super) fn check_number(scanner: &mut Scanner<'_>, start: usize) {
         4 => SHAPES_OF_FOUR,
         // After `1-` only a North American phone number can follow.
         _ if continues => return,
-        11 => &[("###########", Check::ChineseMobile)],
+        11 if !bytes[..start].ends_with(b"= ") => &[("###########", Check::ChineseMobile)],
         14 => &[("##############", Check::Card)],
         15 => &[("###############", Check::Card)],
         16 => &[("################", Check::Card)],

@@ -85,35 +85,51 @@ impl Masks {
     /// The extra byte lets a class depend on the byte that follows.
     #[inline(always)]
     fn of(block: &[u8; BLOCK + 1]) -> Self {
-        let load = |offset: usize| u8x16::from_array(std::array::from_fn(|lane| block[offset + lane]));
-        let mut masks = Self::default();
-        for offset in [0, 16, 32, 48] {
-            let (this, next) = (load(offset), load(offset + 1));
-            let bits = |lanes: u8x16| u64::from(lanes.to_bitmask()) << offset;
-            let letter = within(this | u8x16::splat(0x20), b'a', b'z');
-            let digit = within(this, b'0', b'9');
-            let backslash = is(this, b'\\');
-            masks.letter |= bits(letter);
-            masks.digit |= bits(digit);
-            masks.token |= bits(letter | digit | is(this, b'_') | is(this, b'-'));
-            masks.escape |= bits(backslash);
-            masks.separator |= bits(is(this, b':') | is(this, b'='));
-            let mut rare = is(this, b'@')
+        // A macro, because the classes must be inlined and unrolled for the loads and compares to be shared.
+        macro_rules! bits {
+            (|$this:ident, $next:pat_param| $class:expr) => {
+                bits!(0, $this, $next, $class)
+                    | bits!(16, $this, $next, $class)
+                    | bits!(32, $this, $next, $class)
+                    | bits!(48, $this, $next, $class)
+            };
+            ($offset:literal, $this:ident, $next:pat_param, $class:expr) => {{
+                let ($this, $next) = (load::<$offset>(block), load::<{ $offset + 1 }>(block));
+                u64::from($class.to_bitmask()) << $offset
+            }};
+        }
+        let letter = bits!(|this, _| within(this | u8x16::splat(0x20), b'a', b'z'));
+        let digit = bits!(|this, _| within(this, b'0', b'9'));
+        let mut masks = Self {
+            letter,
+            digit,
+            token: letter | digit | bits!(|this, _| is(this, b'_') | is(this, b'-')),
+            escape: bits!(|this, _| is(this, b'\\')),
+            separator: bits!(|this, _| is(this, b':') | is(this, b'=')),
+            han: 0,
+            rare: bits!(|this, next| is(this, b'@')
                 | is(this, 0x1B)
                 | is(this, b'%')
                 | (is(this, b'+') & within(next, b'1', b'9'))
                 | (is(this, b'<') & is(next, b'!'))
-                | (backslash & is(next, b'u'));
-            if this.to_bitmask() != 0 {
-                masks.han |= bits(within(this, 0xE4, 0xE9));
-                // U+2000 to U+207F, the tags and selectors of plane 14, and U+FEFF.
-                rare |=
-                    (is(this, 0xE2) & within(next, 0x80, 0x81)) | is(this, 0xF3) | (is(this, 0xEF) & is(next, 0xBB));
-            }
-            masks.rare |= bits(rare);
+                | (is(this, b'\\') & is(next, b'u'))),
+        };
+        if (load::<0>(block) | load::<16>(block) | load::<32>(block) | load::<48>(block)).to_bitmask() != 0 {
+            masks.han = bits!(|this, _| within(this, 0xE4, 0xE9));
+            // U+2000 to U+207F, U+FEFF, and the tags and selectors of plane 14.
+            masks.rare |= bits!(|this, next| (is(this, 0xE2) & within(next, 0x80, 0x81))
+                | (is(this, 0xEF) & is(next, 0xBB))
+                | is(this, 0xF3));
         }
         masks
     }
+}
+
+#[inline(always)]
+fn load<const OFFSET: usize>(block: &[u8; BLOCK + 1]) -> u8x16 {
+    let mut lanes = [0; 16];
+    lanes.copy_from_slice(&block[OFFSET..OFFSET + 16]);
+    u8x16::from_array(lanes)
 }
 
 #[inline(always)]

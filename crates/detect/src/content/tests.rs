@@ -119,7 +119,8 @@ fn code_examples_and_handles_are_no_secrets() {
     #[rustfmt::skip]
     let texts = [
         "password = get_password()", "password=password", "connect(password=password2)", "password: String,",
-        "password: Option<Vec<u8>>", "self.password = args.password1", "token = self.next_token_v2()", "PASSWORD=${DB_PASSWORD}",
+        "password: Option<Vec<u8>>", "private_key: pkcs8::KeyInfo", "passwd = HTTPPasswordMgr()",
+        "const LONG_PASSWORD = 0x00000001;", "const ASK_PASSWORD: PROMPTFLAGS = 1;", "self.password = args.password1", "token = self.next_token_v2()", "PASSWORD=${DB_PASSWORD}",
         "PASSWORD=$DB_PASSWORD", "password: \"{{ vault_password }}\"", "API_KEY=your_api_key_here", "API_KEY=<paste it here>",
         "api_key = os.environ[\"API_KEY\"]", "token: ${{ secrets.GITHUB_TOKEN }}", "POSTGRES_PASSWORD=postgres",
         "\"password\": \"Enter your password\"", "url = \"password=\" + name1 + \"&x\"", "PWD=/home/me/project2",

@@ -90,6 +90,9 @@ fn check_value(scanner: &mut Scanner<'_>, name: &Name, from: usize) {
         Holds::Cookies => check_cookies(scanner, value.span.start),
         Holds::Password if value.is_password(bytes, name) => report(scanner, value.span),
         Holds::Key if value.is_key(bytes) => report(scanner, value.span),
+        Holds::Password | Holds::Key if !value.quoted && value.span.len() > 256 => {
+            scanner.read.credential = value.span.end
+        }
         Holds::Password | Holds::Key => {}
     }
 }
@@ -129,7 +132,11 @@ fn check_cookies(scanner: &mut Scanner<'_>, mut start: usize) {
 
 fn check_opaque(scanner: &mut Scanner<'_>, start: usize, shortest: usize) {
     let bytes = scanner.bytes;
+    if start < scanner.read.credential {
+        return;
+    }
     let end = BEARER.run_end(bytes, start);
+    scanner.read.credential = end;
     let end = end - usize::from(before(bytes, end) == b'.');
     if end >= start + shortest && !matches!(at(bytes, end), b'(' | b'[' | b':') && is_generated(&bytes[start..end]) {
         report(scanner, start..end);

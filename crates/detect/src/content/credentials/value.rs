@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::name::Name;
 use crate::content::bytes::{BACKSLASH, BLANK, Class, DOTTED, QUOTE, at, before, mentions, skip_line_break, window};
-use crate::content::literal::{is_example, is_generated, is_reference, reads_as_words};
+use crate::content::literal::{count_numbers, is_example, is_generated, is_reference, reads_as_words};
 
 const LONGEST: usize = 4096;
 /// What ends a value without quotes anywhere, and what also ends it in the middle of a line.
@@ -13,7 +13,7 @@ const ENDS_INLINE: Class = ENDS.and(",;&<>)]}");
 
 pub(super) struct Value {
     pub span: Range<usize>,
-    quoted: bool,
+    pub quoted: bool,
     /// It follows its `=` without a space, as in a shell.
     tight: bool,
 }
@@ -88,6 +88,9 @@ impl Value {
 
     /// A call, an index, a type or a field, none of which has quotes around it.
     fn is_code(&self, bytes: &[u8]) -> bool {
+        if self.quoted {
+            return false;
+        }
         let text = &bytes[self.span.clone()];
         let start = text.iter().take_while(|byte| b"&*!(".contains(byte)).count();
         let name_end = DOTTED.run_end(text, start);
@@ -98,7 +101,14 @@ impl Value {
         let is_applied =
             matches!(follows, [b'(' | b'[' | b'<' | b'{', ..] | b"::" | b"!(" | b"?." | b">=") && follows != b"</";
         let is_field = name_end == text.len() && name.contains(&b'.') && !self.tight && reads_as_words(name);
-        !self.quoted && (is_field || is_applied && is_name() || name.ends_with(b"-") && at(follows, 0) == b'>')
+        let is_closed = || follows == b"::" || follows == b"()" || !self.is_whole_yaml_value(bytes);
+        let is_cast = text[0] == b'(' && !self.tight;
+        // `password: Secret2,` and `token = next2;` go on as only code does.
+        let goes_on =
+            matches!(window(bytes, self.span.end, 2), [b',' | b';' | b')', ..] | [b' ', b'=' | b'{' | b'|' | b'?']);
+        let is_operand = !self.tight && goes_on && name_end == text.len() && count_numbers(name) <= 2;
+        let is_member = name.ends_with(b"-") && at(follows, 0) == b'>';
+        is_field || is_member || is_cast || is_operand || is_applied && (!self.tight && is_closed() || is_name())
     }
 
     fn is_whole_yaml_value(&self, bytes: &[u8]) -> bool {
