@@ -51,6 +51,8 @@ fn each_mistake_is_named_on_its_line() {
 fn conditions_are_checked_at_load() {
     let (chain, nested) = (vec!["1"; 2000].join("+"), "(".repeat(2000));
     parse(&format!("rules: {{a: {{when: {}, verdict: ask}}}}", vec!["args.a.b == 1"; 100].join(" || ")));
+    let deep = "!(args.a.b.exists(x, x.c.all(y, has(y.d) && (size(y.d.e.trim().split(x.f)[0]) + 1) * 2 > 3)))";
+    parse(&format!("rules: {{a: {{when: '{deep}', verdict: ask}}}}"));
     for (condition, words) in [
         ("args.x = 1", "not valid CEL"),
         ("amount > 1", "`args.amount`"),

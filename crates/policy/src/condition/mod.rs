@@ -18,7 +18,8 @@ use crate::{Effect, Risk, Tier};
 /// The most turns that all the loops of one condition may take.
 const MAX_ITERATIONS: u64 = 10_000;
 const MAX_BYTES: usize = 4096;
-const MAX_NESTING: u16 = 24;
+/// The parser takes much stack for each level.
+const MAX_NESTING: u16 = 12;
 
 /// Stands in for CEL's `matches`, which compiles its pattern anew on every call.
 const CACHED_MATCHES: &str = "@matches";

@@ -27,7 +27,7 @@ impl Keys {
             self.declared.entry(name.clone()).or_default().add(property);
         }
         let listed = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
-        let inner = listed("prefixItems").chain([&schema["items"], &schema["additionalProperties"]]);
+        let inner = listed("items").chain(["items", "additionalItems", "additionalProperties"].map(|it| &schema[it]));
         inner.filter(|inner| inner.is_object()).for_each(|inner| self.inner.get_or_insert_default().add(inner));
         let branches = listed("anyOf").chain(listed("allOf")).chain([&schema["then"], &schema["else"]]);
         branches.filter(|branch| branch.is_object()).for_each(|branch| self.add(branch));

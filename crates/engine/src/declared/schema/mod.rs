@@ -99,7 +99,8 @@ impl Schema {
             let schema = repair::repair(&self.source, with_patterns);
             // The default engine backtracks, and the server chooses the patterns.
             let patterns = PatternOptions::regex().size_limit(PATTERN_BYTES);
-            let options = jsonschema::options().with_draft(Draft::Draft202012).with_pattern_options(patterns);
+            // Building checks the schema against its draft, and draft 7 is the quickest to set up.
+            let options = jsonschema::options().with_draft(Draft::Draft7).with_pattern_options(patterns);
             Some((options.build(&schema).ok()?, Keys::of(&schema)))
         };
         self.compiled.get_or_init(|| compile(true).or_else(|| compile(false))).as_ref()

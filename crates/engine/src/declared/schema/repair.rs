@@ -1,4 +1,4 @@
-//! Turns whatever a server calls a schema into a valid one of bounded size that refers to nothing.
+//! Turns whatever a server calls a schema into a valid draft 7 one of bounded size that refers to nothing.
 //!
 //! Each keyword is kept only if it is well formed, so one mistake costs one check and never the tool. Whatever is
 //! dropped makes the schema more lenient. References are written out, which bounds the cost of validation by the
@@ -49,9 +49,11 @@ impl<'a> Repair<'a> {
                     self.losses += usize::from(keyword == "oneOf");
                     also.extend(self.schemas(options).map(|options| json!({ "anyOf": options })));
                 }
-                // The form of drafts before 2020.
-                ("items", Value::Array(items)) => {
-                    kept.extend(self.schemas(items).map(|it| ("prefixItems".into(), it.into())))
+                ("items" | "prefixItems", Value::Array(items)) => {
+                    kept.extend(self.schemas(items).map(|items| ("items".into(), items.into())));
+                }
+                ("items", _) if keywords.contains_key("prefixItems") => {
+                    kept.insert("additionalItems".into(), self.schema(value));
                 }
                 ("title" | "description" | "default" | "examples" | "$schema" | "$defs" | "definitions", _) => {}
                 _ => match self.keyword(keyword, value) {
@@ -61,14 +63,9 @@ impl<'a> Repair<'a> {
             }
         }
         self.depth -= 1;
-        // These describe what the dropped keywords leave over, and would now refuse too much.
-        let is_dropped = |keyword: &str| keywords.contains_key(keyword) && !kept.contains_key(keyword);
-        let rests = [
-            ("additionalProperties", is_dropped("properties") || is_dropped("patternProperties")),
-            ("items", is_dropped("prefixItems")),
-        ];
-        for (keyword, _) in rests.into_iter().filter(|(_, is_orphaned)| *is_orphaned) {
-            kept.remove(keyword);
+        // It describes what these two leave over, and without them would refuse too much.
+        if ["properties", "patternProperties"].iter().any(|&it| keywords.contains_key(it) && !kept.contains_key(it)) {
+            kept.remove("additionalProperties");
         }
         if !also.is_empty() {
             kept.insert("allOf".into(), also.into());
@@ -100,7 +97,6 @@ impl<'a> Repair<'a> {
             "items" | "additionalProperties" | "propertyNames" | "contains" | "then" | "else" => {
                 Some(self.schema(value))
             }
-            "prefixItems" => self.schemas(value.as_array()?).map(Value::Array),
             // Below these, a more lenient schema refuses more.
             "not" | "if" => {
                 let (losses, schema) = (self.losses, self.schema(value));
