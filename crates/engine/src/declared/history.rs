@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use callgate_policy::language::{Count, Earlier, fold};
-use callgate_policy::{Allowance, Verdict};
+use callgate_policy::{Allowance, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::limits::{booking_time, tokens};
@@ -83,13 +83,16 @@ impl Tally {
         *self == Self::default()
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self, own: &Policy) {
         for (account, money) in other.accounts {
             let own = self.accounts.entry(account).or_default();
             *own = own.max(money);
         }
-        self.steps.extend(other.steps);
-        self.counted.extend(other.counted);
+        let is_foreign = |rule: &str| own.rule_names().all(|name| name != rule);
+        self.steps.extend(
+            other.steps.into_iter().filter(|step| step.split_once(':').is_some_and(|(_, rule)| is_foreign(rule))),
+        );
+        self.counted.extend(other.counted.into_iter().filter(|(rule, _)| is_foreign(rule)));
     }
 }
 

@@ -10,7 +10,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-use callgate_policy::{Profile, ToolPolicy};
+use callgate_policy::{Policy, Profile, ToolPolicy};
 
 use crate::{Case, Charge, Finding, Inquiry, Lifted, Rule};
 pub use history::{History, Tally};
@@ -76,8 +76,10 @@ pub fn lift(policy: &ToolPolicy, findings: &mut [Finding]) {
 
 impl Spending {
     /// Adds what a second policy counts the same call as. It is still one call, under the tighter limits.
-    pub fn merge(&mut self, other: Self) {
-        self.tally.merge(other.tally);
+    ///
+    /// The second policy may be untrusted, so it has no say in what counts for the rules of the `own` one.
+    pub fn merge(&mut self, other: Self, own: &Policy) {
+        self.tally.merge(other.tally, own);
         other.charges.into_iter().for_each(|charge| self.charge(charge));
     }
 

@@ -18,8 +18,7 @@ use crate::{Effect, Risk, Tier};
 /// The most turns that all the loops of one condition may take.
 const MAX_ITERATIONS: u64 = 10_000;
 const MAX_BYTES: usize = 4096;
-/// The parser takes much stack for each level.
-const MAX_NESTING: u16 = 12;
+const MAX_NESTING: u16 = 32;
 
 /// Stands in for CEL's `matches`, which compiles its pattern anew on every call.
 const CACHED_MATCHES: &str = "@matches";
@@ -115,17 +114,35 @@ impl TryFrom<String> for Condition {
         if written.len() > MAX_BYTES {
             return Err(Fault::new(format!("a condition has at most {MAX_BYTES} bytes")).help("split the rule"));
         }
-        let mut program = LANGUAGE.parser().max_recursion_depth(MAX_NESTING).parse(&written).map_err(|errors| {
-            let first = errors.errors.first().map(|error| {
-                let cause = error.msg.split(" expecting").next().unwrap_or_default();
-                format!(" at character {}: {}", error.pos.1, cause.trim_start_matches("Syntax error: "))
-            });
-            Fault::new(format!("the condition is not valid CEL{}", first.unwrap_or_default()))
-                .help("compare with `==`, combine with `&&`, `||` and `!`, and put text in quotes")
-        })?;
+        let mut program = parse_on_enough_stack(&written)?;
         let mentions = check::condition(&mut program)?;
         Ok(Self { written, program, mentions })
     }
+}
+
+/// The parser takes up to 200 KiB of stack for each level of nesting, so only shallow text is parsed in place.
+fn parse_on_enough_stack(written: &str) -> Result<IdedExpr, Fault> {
+    if written.matches(['(', '[', '{', '?']).count() <= 4 {
+        return parse(written);
+    }
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, || parse(written));
+        parser
+            .ok()
+            .and_then(|parser| parser.join().ok())
+            .unwrap_or_else(|| Err(Fault::new("the condition cannot be parsed")))
+    })
+}
+
+fn parse(written: &str) -> Result<IdedExpr, Fault> {
+    LANGUAGE.parser().max_recursion_depth(MAX_NESTING).parse(written).map_err(|errors| {
+        let first = errors.errors.first().map(|error| {
+            let cause = error.msg.split(" expecting").next().unwrap_or_default();
+            format!(" at character {}: {}", error.pos.1, cause.trim_start_matches("Syntax error: "))
+        });
+        Fault::new(format!("the condition is not valid CEL{}", first.unwrap_or_default()))
+            .help("compare with `==`, combine with `&&`, `||` and `!`, and put text in quotes")
+    })
 }
 
 impl Spellings {

@@ -74,3 +74,16 @@ fn a_payment_costs_its_quantity_by_default() {
     assert_eq!(session.call("go", json!({ "sum": 11 })), "limit.money");
     assert_eq!(session.call("look", json!({ "sum": 11 })), "");
 }
+
+#[test]
+fn a_second_policy_charges_once_and_unlocks_nothing() {
+    let spending = |limit, steps: Value| {
+        let charge =
+            Charge { meter: Meter { name: "m".into(), since: 0 }, amount: 1.0, booked_at: 0, limit: Some(limit) };
+        declared::Spending { tally: serde_json::from_value(json!({ "steps": steps })).unwrap(), charges: vec![charge] }
+    };
+    let (mut own, policy) = (spending(9.0, json!([])), Session::new("rules: {mine: {verdict: deny}}").policy);
+    own.merge(spending(3.0, json!(["unless:mine", "unless:theirs"])), &policy);
+    let expected = spending(3.0, json!(["unless:theirs"]));
+    assert_eq!((own.tally, own.charges), (expected.tally, expected.charges));
+}
