@@ -20,6 +20,8 @@ pub struct Conversation {
     pub head: Seq,
     /// The time of that event.
     pub last_at: Timestamp,
+    /// The time of the first event.
+    pub started_at: Option<Timestamp>,
     pub flow: flow::Memory,
     pub history: declared::History,
     pub trail: sequences::Trail,
@@ -65,6 +67,7 @@ impl Conversation {
             *self = Self { head: self.head, ..Self::default() };
         }
         (self.head, self.last_at) = (self.head + 1, event.at);
+        self.started_at.get_or_insert(event.at);
         self.flow.absorb(self.head, event);
         self.history.absorb(self.head, event);
         self.trail.absorb(self.head, event);

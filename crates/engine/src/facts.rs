@@ -51,6 +51,11 @@ pub struct Tree {
     pub items: u64,
     /// Git ignores it, or it is marked as a cache.
     pub ignored: bool,
+    pub folder: bool,
+    /// A git repository lies at or below it.
+    pub repository: bool,
+    /// When the oldest file in it was made; 0 if the file system does not say.
+    pub oldest: Timestamp,
 }
 
 /// A total that is shared between conversations, such as one user's calls of one tool today.
