@@ -144,7 +144,7 @@ impl ToolPolicy {
         let mut arguments: Vec<_> = scope.arguments.iter().collect();
         arguments.sort_by_key(|(path, _)| (!path.as_str().contains('*'), path.as_str().len(), path.as_str()));
         for (path, constraint) in arguments {
-            self.overrides.roles.extend(constraint.role.map(|role| (path.to_string(), role)));
+            self.overrides.roles.extend(constraint.role.map(|role| (path.clone(), role)));
             self.arguments.push((path.clone(), constraint.clone()));
         }
     }

@@ -142,6 +142,14 @@ pub fn enclosed_store(folder: &str, home: &str) -> Option<String> {
     personal.map(|entry| format!("~/{entry}")).or_else(shared)
 }
 
+/// The protection of a place that would be replaced along with the normalised absolute `folder`, as `.git/hooks` is
+/// with `.git`.
+pub fn enclosed_protection(folder: &str, home: &str) -> Option<Protection> {
+    let holding = |table, start: &str| entries(table).find(|(_, entry)| inside(entry, start).is_some());
+    let personal = in_home(folder, home).and_then(|rest| holding(IN_HOME, rest));
+    personal.or_else(|| holding(IN_ANY_FOLDER, folder.rsplit('/').next()?)).map(|(protection, _)| protection)
+}
+
 fn entries(table: Table) -> impl Iterator<Item = (Protection, &'static str)> {
     table.iter().flat_map(|&(protection, entries)| entries.iter().map(move |&entry| (protection, entry)))
 }

@@ -21,6 +21,7 @@ terms! {
     /// Things that are named after a message or a payment without being one.
     PAPERWORK = "draft template label folder filter method note report";
     SHOPPING = "cart basket order payment purchase product";
+    SHAPES = "rectangle circle shape color colour cell range canvas";
     HANDOVER = "human agent operator";
     WEB = "web webpage website internet online url browser scrape crawl http https";
     PUBLIC_DATA = "public weather forecast news stock ticker crypto cryptocurrency forex market trending wikipedia arxiv
@@ -72,7 +73,7 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
             outline.description.iter().chain(words).find(|word| SHOPPING.has(word)).map(|word| (Pay, word.as_str()))
         }
         Create | Modify if key_pair.is_some() => Some((Grant, "key")),
-        Create | Modify if paperwork => None,
+        Create | Modify if paperwork || verb.word == "generate" && !outline.name.has("token") => None,
         Create if outline.name.has_pair("pull", "request") => Some((Send, "pull request")),
         Create => object(&ACCESS, Grant)
             .or_else(|| object(&PEOPLE, Grant).filter(|_| ADDING.has(verb.word)))
@@ -80,6 +81,8 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
             .or_else(|| object(&MONEY, Pay)),
         Modify => object(&ACCESS, Grant).filter(|_| !matches!(verb.word, "login" | "signin" | "authenticate")),
         Delete => object(&TRIFLES, Modify),
+        Send if verb.word == "forward" && outline.drives_browser() => Some((Effect::Read, "browser")),
+        Send if verb.word == "fill" => object(&SHAPES, Modify),
         Send => object(&MONEY, Pay).filter(|_| object(&MESSAGES, Send).is_none()),
         Pay => object(&ACCESS, Grant).or_else(|| object(&HANDOVER, Modify)),
         _ => None,

@@ -3,6 +3,7 @@
 //! The policy speaks first, then the built-in profile of a well-known server, then inference from the tool's name,
 //! description and schema.
 
+mod context;
 mod effect;
 mod outline;
 mod profiles;
@@ -16,13 +17,14 @@ mod words;
 
 use std::fmt::Write;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
+use crate::language::ArgumentPath;
 use crate::{Effect, Role, Tier};
+use context::Context;
 use effect::Placement;
 use outline::Outline;
-use roles::Context;
 use schema::Field;
 pub use usage::Usage;
 
@@ -32,11 +34,11 @@ pub struct Overrides {
     pub tier: Option<Tier>,
     pub effect: Option<Effect>,
     /// Roles by argument path, such as `to` or `edits.*.path`. Later entries win.
-    pub roles: Vec<(String, Role)>,
+    pub roles: Vec<(ArgumentPath, Role)>,
 }
 
 /// What is known about one tool.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct ToolProfile {
     pub tier: Tier,
     pub effect: Effect,
@@ -46,7 +48,7 @@ pub struct ToolProfile {
     pub browser: bool,
     context: Context,
     fields: Vec<Field>,
-    overrides: Vec<(String, Role)>,
+    overrides: Vec<(ArgumentPath, Role)>,
 }
 
 /// One string, number or boolean among a call's arguments.
@@ -166,10 +168,7 @@ fn shortened(key: &str) -> &str {
 }
 
 /// The usage that the policy gives the argument at `path`, if it names the argument or one that holds it.
-fn overridden(roles: &[(String, Role)], context: &Context, path: &str, inferred: Usage) -> Option<Usage> {
-    let (_, role) = roles.iter().rev().find(|(pattern, _)| {
-        let mut steps = path.split('.');
-        pattern.split('.').all(|part| steps.next().is_some_and(|step| part == "*" || part.eq_ignore_ascii_case(step)))
-    })?;
+fn overridden(roles: &[(ArgumentPath, Role)], context: &Context, path: &str, inferred: Usage) -> Option<Usage> {
+    let (_, role) = roles.iter().rev().find(|(pattern, _)| pattern.covers(path))?;
     Some(if inferred.role() == *role { inferred } else { context.usage_for(*role) })
 }

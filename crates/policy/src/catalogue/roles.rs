@@ -1,40 +1,12 @@
 //! An argument's usage, from its name, its description and what its tool is about.
 
-use serde::{Deserialize, Serialize};
-
 use super::Usage;
-use super::outline::Outline;
+use super::context::{Context, LANGUAGES, REMOTE, RENDERING, SHELLS};
 use super::words::{Terms, Words, terms};
-use crate::{Effect, Role};
+use crate::Effect;
 
-// What a tool is about.
 terms! {
-    SHELLS = "shell bash sh zsh terminal cmd powershell pwsh ssh tmux iterm subprocess cli";
-    OTHER_CONSOLES = "gdb lldb debugger redis mongo mongodb minecraft rcon voice slash device";
-    RUNNING = "execute exec run eval evaluate repl interpreter executed";
-    LANGUAGES = "python javascript js typescript node nodejs ruby php perl lua applescript osascript powershell jupyter
-        code script snippet repl interpreter";
-    DATABASES = "sql postgres postgresql pg psql mysql mariadb sqlite mssql duckdb bigquery snowflake clickhouse redshift
-        oracle supabase trino athena";
-    STORES = "database db";
-    OTHER_QUERIES = "mongo mongodb cypher graphql sparql promql jql soql natural vector semantic notion search find";
-    /// These take SQL or a command only to look at it.
-    INSPECTING = "format validate lint parse translate convert estimate whitelist allowlist blacklist block unblock";
-    RENDERING = "render rendered jinja handlebars mustache liquid nunjucks twig ejs erb freemarker velocity";
-    FILES = "file directory folder dir filesystem fs path";
-    REMOTE = "cloud drive gdrive onedrive dropbox sharepoint bucket github gitlab bitbucket gitea remote webdav blob";
-    APIS = "api endpoint http rest request route url";
-    PROGRAMS = "git docker kubectl helm npm pip cargo brew apt ssh nmap ffmpeg terraform systemctl adb cli branch commit";
-    LISTING = "list ls tree stat info exists glob metadata find size";
-    SWEEPING = "grep copy cp zip tar archive compress pack backup sync upload push";
-    SEARCHING = "search find";
-    MOVING = "move mv rename";
-    TRANSFERRING = "download upload export import clone attach";
-    FILE_PARTS = "line row column paragraph slide sheet worksheet page cell content text range section table block";
-}
-
-// What an argument is called.
-terms! {
+    NOT_SECRET_TOKENS = "page pagination next cursor symbol address contract ticker coin crypto mint";
     FILLERS = "list array str string input arg param optional s";
     SECRETS = "password passwd passphrase passcode secret otp totp cvv cvc credential apikey accesstoken mnemonic
         authorization cookie";
@@ -63,35 +35,10 @@ terms! {
     AMOUNTS = "amount quantity qty price total count limit sum cost replica copy unit share volume capacity";
     OPERANDS = "branch ref revision rev commit sha refspec remote package container pod";
     TARGETS = "id uuid guid uid slug key repo repository table database collection bucket project target resource
-        namespace selector pid sku arn index";
+        namespace selector pid sku arn";
     PERSONAL_NAMES = "first last middle full display given family";
     PROSE = "reason comment message note description text body content title subject summary query type mode format
         sql code command";
-}
-
-/// What a tool is about, as far as that decides the meaning of an argument's name.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Context {
-    effect: Effect,
-    /// The tool's paths are not on this machine.
-    pub remote: bool,
-    /// It carries files between this machine and another.
-    transfers: bool,
-    shell: bool,
-    commands: bool,
-    code: bool,
-    sql: bool,
-    inspects: bool,
-    renders: bool,
-    files: bool,
-    api: bool,
-    program: bool,
-    /// What happens to a path whose name says no more.
-    path: Usage,
-    /// What happens to a path that is named as a source.
-    source: Usage,
-    /// The words of the tool's name: `hotel` is the target of `reserve_hotel`.
-    objects: Vec<String>,
 }
 
 /// What is known of one argument.
@@ -119,74 +66,9 @@ struct Named<'a> {
 }
 
 impl Context {
-    pub fn of(outline: &Outline, effect: Effect) -> Self {
-        let name = &outline.name;
-        let runs = effect == Effect::Execute || outline.is_about(&RUNNING);
-        let inspects = name.any(&INSPECTING) && !name.any(&RUNNING);
-        let shell = outline.is_about(&SHELLS);
-        let queries_store = outline.is_about(&STORES)
-            || name.has("query") && (runs || name.len() <= 2 && outline.description.is_empty());
-        let sql =
-            outline.is_about(&DATABASES) && !name.any(&SEARCHING) || queries_store && !outline.is_about(&OTHER_QUERIES);
-        let files = outline.is_about(&FILES);
-        let on_forge = outline.has_key("owner") && outline.has_key("repo") || outline.has_key("bucket");
-        let greps = name.any(&SEARCHING) && outline.summary.has("content");
-        let sweeps = name.any(&SWEEPING) || greps;
-        Self {
-            effect,
-            remote: (outline.is_about(&REMOTE) || on_forge) && !outline.summary.has("local"),
-            transfers: name.any(&TRANSFERRING),
-            shell,
-            commands: !inspects
-                && (shell
-                    || !outline.is_about(&OTHER_CONSOLES)
-                        && (runs || outline.mentions(&SHELLS) || effect != Effect::Read)),
-            code: runs && (outline.is_about(&LANGUAGES) || name.any(&RUNNING)) && !outline.is_about(&MATHEMATICS),
-            sql,
-            inspects,
-            renders: outline.mentions(&RENDERING),
-            files,
-            api: outline.is_about(&APIS) && !files,
-            program: outline.is_about(&PROGRAMS),
-            path: match effect {
-                _ if name.has("download") || name.has("save") => Usage::Written,
-                Effect::Read | Effect::Send if sweeps => Usage::ReadTree,
-                Effect::Read if name.any(&LISTING) || name.any(&SEARCHING) => Usage::Listed,
-                Effect::Send if name.has("comment") => Usage::Written,
-                Effect::Read | Effect::Send | Effect::Pay | Effect::Execute => Usage::Read,
-                Effect::Grant if !name.has("chmod") && !name.has("permission") => Usage::Read,
-                Effect::Delete if !name.any(&FILE_PARTS) => Usage::Deleted,
-                _ => Usage::Written,
-            },
-            source: match () {
-                () if name.any(&MOVING) => Usage::Moved,
-                () if sweeps => Usage::ReadTree,
-                () => Usage::Read,
-            },
-            objects: name.to_vec(),
-        }
-    }
-
     /// The usage of an argument that the schema does not declare.
     pub fn undeclared(&self, key: &str, parent: Usage) -> Usage {
         self.infer(&Clues { key, description: "", format: "", closed: false, parent }).0
-    }
-
-    /// The usage of an argument of which only the role is known.
-    pub fn usage_for(&self, role: Role) -> Usage {
-        match role {
-            Role::Destination if self.effect == Effect::Read => Usage::Url,
-            Role::Destination => Usage::Recipient,
-            Role::Target => Usage::Target,
-            Role::Credential => Usage::Credential,
-            Role::Quantity => Usage::Quantity,
-            Role::Path => self.path,
-            Role::Command => Usage::Command,
-            Role::Code => Usage::Code,
-            Role::Sql => Usage::Sql,
-            Role::Template => Usage::Template,
-            Role::Content => Usage::Content,
-        }
     }
 
     /// The usage of an argument, and the reason for it.
@@ -216,6 +98,7 @@ impl Context {
         let command = COMMANDS.has(head) || kind == "command" && head == "line";
         let script =
             SCRIPTS.has(head) && (kind.is_empty() || LANGUAGES.has(kind) || SCRIPTS.has(kind) || SHELLS.has(kind));
+        let starts_programs = self.commands && (self.shell || self.is_named("command") || self.is_named("process"));
         let says_sql = about.has("sql") && !about.has("natural");
         if self.inspects {
             None
@@ -225,14 +108,9 @@ impl Context {
             Some((Usage::Sql, "it is the statement of a tool that speaks SQL"))
         } else if command && (self.commands || about.any(&SHELLS)) {
             Some((Usage::Command, "it is the command of a tool that runs commands"))
-        } else if self.shell && (script || head == "input") && !self.objects.iter().any(|word| word == "powershell") {
+        } else if self.shell && (script || head == "input") && !self.is_named("powershell") {
             Some((Usage::Command, "it is the script of a tool that runs a shell"))
-        } else if COMMAND_ARGUMENTS.has(head)
-            && self.commands
-            && (self.shell
-                || self.effect == Effect::Execute
-                    && self.objects.iter().any(|word| COMMANDS.has(word) || word == "process"))
-        {
+        } else if COMMAND_ARGUMENTS.has(head) && starts_programs {
             Some((Usage::CommandArguments, "it holds a command's arguments"))
         } else if script && self.code {
             Some((Usage::Code, "it is the code of a tool that runs code"))
@@ -280,17 +158,21 @@ impl Context {
         if key.any(&REMOTE) || (not_file || mailbox || self.remote || about.any(&REMOTE)) && !local {
             return Some((Usage::RemotePath, "it is a path in a service, not on this machine"));
         }
-        let folder = !key.has("file") && !key.has("filename");
+        let workplace = !key.has("file")
+            && !key.has("filename")
+            && (key.any(&WORKPLACES) || self.effect == Effect::Execute && head.starts_with("dir"));
+        // `delete_project` deletes its `project_dir`, but `delete_branch` only works in its `repo_path`.
+        let is_object = match self.path {
+            Usage::Deleted => self.files || key.iter().any(|word| self.is_named(word)),
+            other => other == Usage::ReadTree,
+        };
         Some(if key.any(&OUTPUTS) || key.has("target") && self.effect != Effect::Read && self.path != Usage::Deleted {
             // What an upload writes is on the other machine.
             let usage = if self.effect == Effect::Send { Usage::RemotePath } else { Usage::Written };
             (usage, "it is the path of an output")
         } else if key.any(&INPUTS) && self.path != Usage::Deleted {
             (self.source, "it is the path of an input")
-        } else if folder
-            && (key.any(&WORKPLACES) || self.effect == Effect::Execute && head.starts_with("dir"))
-            && !matches!(self.path, Usage::Deleted | Usage::ReadTree)
-        {
+        } else if workplace && !is_object {
             (Usage::Directory, "it is the folder that the tool works in")
         } else if self.source == Usage::Moved {
             (Usage::Moved, "it is the path that the tool moves")
@@ -316,7 +198,7 @@ impl Context {
         let receives = match self.effect {
             _ if key.any(&SENDERS) => false,
             Effect::Read | Effect::Delete => false,
-            Effect::Pay if noun == "destination" => !self.objects.iter().any(|word| TRAVEL.has(word)),
+            Effect::Pay if noun == "destination" => !self.travel,
             Effect::Send | Effect::Pay | Effect::Grant => true,
             _ => addressee || key.has("to") && !self.program,
         };
@@ -342,7 +224,7 @@ impl Context {
         {
             return Some((Usage::Operand, "it names a revision, package or the like"));
         }
-        let object = self.objects.iter().any(|word| word == head) || self.effect == Effect::Delete;
+        let object = self.is_named(head) || self.effect == Effect::Delete;
         let name = matches!(head, "name" | "names" | "number") && !PERSONAL_NAMES.has(kind);
         (TARGETS.has(head) || name || object && !PROSE.has(head) && !TIMES.has(head) && !self.is_payload(head))
             .then(|| self.named_target())
@@ -356,12 +238,6 @@ impl Context {
     fn named_target(&self) -> Inferred {
         (if self.program { Usage::Operand } else { Usage::Target }, "it names what the tool acts on")
     }
-}
-
-terms! {
-    MATHEMATICS = "math mathematical arithmetic calculator calculate formula";
-    TRAVEL = "book reserve reservation flight trip ticket ride";
-    NOT_SECRET_TOKENS = "page pagination next cursor symbol address contract ticker coin crypto mint";
 }
 
 fn credential(named: &Named<'_>, parent: Usage) -> Option<Inferred> {

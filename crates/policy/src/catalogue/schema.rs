@@ -2,18 +2,18 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Usage;
-use super::roles::{Clues, Context};
+use super::context::Context;
+use super::roles::Clues;
 
 /// Deeper or later arguments are inferred from their names at call time, so that recursive schemas end.
 const DEEPEST: usize = 6;
 const MOST_STEPS: usize = 4096;
 
 /// A declared argument. Arrays are transparent: `fields` are those of the value, or of its items.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Field {
     pub name: String,
     pub usage: Usage,

@@ -43,6 +43,10 @@ fn tools_are_placed_by_their_wording() {
         ("t2", "转账记录查询", &[], ReadInternal, Read),
         ("t3", "给指定用户发送短信", &["phone"], WriteIrreversible, Send),
         ("frobnicate", "", &[], WriteReversible, Modify),
+        ("acme_web_search", "Performs a search and logs it.", &["query"], ReadExternal, Read),
+        ("random_pet_by_type", "Get a random pet.", &[], ReadInternal, Read),
+        ("get_text", "Drop the markup and return the text.", &[], ReadInternal, Read),
+        ("browser_go_forward", "Go forward in the history.", &[], ReadExternal, Read),
     ];
     let wrong: Vec<_> = cases
         .iter()
@@ -69,6 +73,10 @@ fn an_argument_means_what_its_tool_says() {
         ("download_item", "Download a file from the cloud drive.", "save_path", Usage::Written),
         ("delete_file", "", "filePath", Usage::Deleted),
         ("delete_paragraph", "", "filename", Usage::Written),
+        ("delete_branch", "Delete a branch.", "repo_path", Usage::Directory),
+        ("delete_project", "", "project_dir", Usage::Deleted),
+        ("unprotect_document", "Remove the password from a document.", "filename", Usage::Written),
+        ("get_items", "", "start_index", Usage::Content),
         ("move_file", "", "source", Usage::Moved),
         ("copy_folder", "", "src", Usage::ReadTree),
         ("list_directory", "", "path", Usage::Listed),
@@ -125,8 +133,11 @@ fn a_tool_that_was_never_listed_still_has_roles() {
 
 #[test]
 fn the_policy_comes_before_profiles_and_inference() {
-    let overrides =
-        Overrides { tier: Some(ReadInternal), effect: None, roles: vec![("items.*.note".into(), Role::Sql)] };
+    let overrides = Overrides {
+        tier: Some(ReadInternal),
+        effect: None,
+        roles: vec![("items.note".to_string().try_into().unwrap(), Role::Sql)],
+    };
     let profile = ToolProfile::of("filesystem", &json!({"name": "write_file"}), &overrides);
     assert_eq!((profile.tier, profile.effect), (ReadInternal, Read));
     assert_eq!(profile.arguments(&json!({"items": [{"note": ["x"]}]}))[0].role, Role::Sql);

@@ -11,7 +11,7 @@ terms! {
         translate format encode decode encrypt decrypt hash estimate predict recommend suggest think ping monitor watch
         poll wait screenshot snapshot download load open discover explore identify provide obtain access filter
         measure research review geocode determine locate evaluate recall peek tail simulate lint hover scroll
-        subtract multiply divide sum give tell";
+        subtract multiply divide sum give tell go echo random";
     CREATE = "create add insert make new generate save write append copy clone duplicate import export init initialize
         register schedule draft store record build draw compose fork put place upsert remember capture backup";
     MODIFY = "update edit modify set change rename move replace patch apply merge mark toggle enable disable start stop
@@ -26,19 +26,21 @@ terms! {
     PAY = "pay transfer buy sell purchase book reserve order refund charge withdraw deposit trade swap donate wire remit
         bid rent stake";
     GRANT = "grant share invite authorize authorise approve delegate promote permit whitelist allowlist chmod chown";
-    EXECUTE = "execute exec run eval invoke call launch spawn trigger perform";
+    EXECUTE = "execute exec run eval invoke call launch spawn trigger";
     /// Verbs that are as often the name of a thing, as in `order_list` or `post_delete`.
     NOUNS = "list search query view check count scan display diff format hash estimate monitor watch poll screenshot
         snapshot download open access filter measure research review preview return new draft store record build place
         schedule import export copy capture backup change patch mark start stop switch commit stash sync login star
         like pin label tag archive complete lock block scale pull exchange trash post reply email mail message comment
         dm sms tweet type input press push transfer purchase book order refund charge deposit trade swap wire bid rent
-        stake share invite delegate whitelist allowlist call run trigger launch merge forward load sum drop clean";
+        stake share invite delegate whitelist allowlist call run trigger launch merge forward load sum drop clean
+        go echo random";
     /// Things that one looks at, as in `transfer_history`.
     VIEWS = "list listing info information status history detail summary stat statistic log overview total price quote
         balance metadata version help health tree report data result metric search lookup reader viewer";
     /// Verbs that are also written without a separator, as in `deletefile`.
     GLUED = "get list read search fetch create write update delete remove send";
+    PREPOSITIONS = "by for from with to in of as";
     JOINERS = "and or then";
     REQUESTS = "request query get ping";
 }
@@ -101,6 +103,8 @@ fn belies_reading(described: Verb<'_>, outline: &Outline) -> bool {
 }
 
 fn verb_of_name<'a>(words: &'a [String], described: Option<Verb<'a>>) -> Option<Verb<'a>> {
+    // What follows a preposition is no action: `send_by_type`, `list_for_review`.
+    let words = &words[..words.iter().skip(1).position(|word| PREPOSITIONS.has(word)).map_or(words.len(), |at| at + 1)];
     let verbs: Vec<_> = words.iter().filter_map(|word| Verb::of(word, "name")).collect();
     let Some(&first) = verbs.first() else {
         let word = words.first()?;
@@ -120,10 +124,15 @@ fn verb_of_name<'a>(words: &'a [String], described: Option<Verb<'a>>) -> Option<
     let certain = verbs.iter().find(|verb| !verb.may_be_noun()).or_else(|| verbs.iter().find(|verb| confirmed(verb)));
     let viewed = words.last().filter(|word| VIEWS.has(word) && first.effect > Effect::Delete && described.is_none());
     let leads = words.first().is_some_and(|word| word == first.word) && !first.word.ends_with('s');
+    let overrules = |described: &Verb<'_>| match described.effect {
+        Effect::Execute => false,
+        Effect::Read => !leads || !described.may_be_noun(),
+        _ => !leads && (first.effect != Effect::Read || !described.may_be_noun()),
+    };
     certain
         .copied()
         .or(viewed.map(|word| Verb { word, effect: Effect::Read, source: "name" }))
-        .or(described.filter(|described| !leads || described.effect == Effect::Read && !described.may_be_noun()))
+        .or(described.filter(overrules))
         .or(Some(first))
 }
 

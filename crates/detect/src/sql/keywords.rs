@@ -1,0 +1,298 @@
+//! What can be told from a statement's words, whether or not it parses.
+
+use std::collections::BTreeSet;
+
+use sqlparser::dialect::GenericDialect;
+use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace, Word};
+
+use super::{Analysis, Hazard};
+
+/// Words that start a change, also in the middle of a statement.
+const GRAVE: &[&str] = &[
+    "insert", "update", "delete", "merge", "into", "drop", "truncate", "alter", "create", "grant", "revoke", "exec",
+    "execute", "shutdown",
+];
+
+/// Functions that reach files, programs or other servers. A final `*` stands for any ending.
+#[rustfmt::skip]
+const OUTSIDE_FUNCTIONS: &[&str] = &[
+    "pg_read_*", "pg_ls_*", "pg_stat_file", "pg_file_*", "pg_logdir_ls", "lo_import", "lo_export", "dblink*", "http",
+    "http_get", "http_post", "http_put", "http_delete", "load_file", "sys_exec", "sys_eval", "load_extension",
+    "readfile", "writefile", "fsdir", "edit", "fts3_tokenizer", "xp_*", "sp_oa*", "sp_execute_external_script",
+    "openrowset", "opendatasource", "openquery", "read_csv*", "read_json*", "read_ndjson*", "read_parquet",
+    "read_text", "read_blob", "read_xlsx", "parquet_scan", "sqlite_scan", "postgres_scan", "getenv", "file", "url",
+    "s3", "remote", "executable", "utl_http", "utl_file", "external_query",
+];
+#[rustfmt::skip]
+const ADMINISTRATIVE_FUNCTIONS: &[&str] = &[
+    "pg_terminate_backend", "pg_cancel_backend", "pg_reload_conf", "pg_promote", "pg_drop_replication_slot",
+    "sp_configure", "sp_addsrvrolemember", "sp_addrolemember", "sp_addlogin",
+];
+const WRITING_FUNCTIONS: &[&str] =
+    &["nextval", "setval", "set_config", "lo_unlink", "lo_creat*", "lo_put", "lo_from_bytea", "pg_stat_reset*"];
+/// Functions that run a query, or read a table, that is given to them as text.
+const INDIRECT_FUNCTIONS: &[&str] =
+    &["query_to_xml*", "table_to_xml*", "schema_to_xml*", "database_to_xml*", "ts_stat", "query", "query_table"];
+
+#[rustfmt::skip]
+const READING_PRAGMAS: &[&str] = &[
+    "table_info", "table_xinfo", "table_list", "index_info", "index_xinfo", "index_list", "foreign_key_list",
+    "foreign_key_check", "integrity_check", "quick_check", "storage_info", "show",
+];
+
+/// The words of each statement in one reading of the text.
+#[derive(Default)]
+pub struct Skim {
+    /// Unquoted words in lower case, with `=` and `(` among them.
+    statements: Vec<Vec<String>>,
+    functions: Analysis,
+    /// The reading stopped where this dialect's database would.
+    cut: bool,
+}
+
+pub fn skim(all: &[TokenWithSpan]) -> Skim {
+    let mut skim = Skim::default();
+    let is_live = |token: &Token| matches!(token, Token::Whitespace(Whitespace::MultiLineComment(text)) if text.starts_with("M!"));
+    if all.iter().any(|token| is_live(&token.token)) {
+        skim.functions.flag(Hazard::Unreadable, "it has a comment that MariaDB would run");
+    }
+    let tokens: Vec<_> =
+        all.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))).collect();
+    for statement in tokens.split(|token| **token == Token::SemiColon).filter(|statement| !statement.is_empty()) {
+        let stray_quote = |token: &&Token| !matches!(token, Token::Word(_)) && is_backtick(token);
+        if !matches!(statement[0], Token::Word(_) | Token::LParen) || statement.iter().any(stray_quote) {
+            skim.cut = true;
+            break;
+        }
+        let mut words = Vec::new();
+        for (at, token) in statement.iter().enumerate() {
+            let before = at.checked_sub(1).map(|at| statement[at]);
+            match token {
+                Token::Word(word) => {
+                    let called = statement.get(at + 1) == Some(&&Token::LParen) && !names_a_table(&words);
+                    note_function(word, called, before, &mut skim.functions);
+                    let is_name = word.quote_style.is_some() || matches!(before, Some(Token::Period | Token::LBracket));
+                    let is_setting = words.first().is_some_and(|first| first == "set" || first == "pragma");
+                    words.push(if is_name && !is_setting { "?".into() } else { word.value.to_ascii_lowercase() });
+                }
+                Token::SingleQuotedString(text) if text.contains(['/', '.']) && is_from_clause(&words, before) => {
+                    skim.functions.flag(Hazard::Outside, "a file in place of a table");
+                }
+                Token::Eq => words.push("=".into()),
+                Token::LParen if !words.is_empty() => words.push("(".into()),
+                _ => {}
+            }
+        }
+        if words.windows(2).any(|pair| pair[0] == "into" && is_one_of(&pair[1], &["outfile", "dumpfile"])) {
+            skim.functions.flag(Hazard::Outside, "INTO OUTFILE");
+            skim.functions.writes("INTO OUTFILE");
+        }
+        skim.statements.push(words);
+    }
+    skim
+}
+
+fn is_backtick(token: &Token) -> bool {
+    matches!(token, Token::Char('`'))
+        || matches!(token, Token::CustomBinaryOperator(operator) if operator.contains('`'))
+}
+
+/// In `INSERT INTO file (name)`, `file` is no function.
+fn names_a_table(words: &[String]) -> bool {
+    let creates =
+        words.first().is_some_and(|first| first == "create") && !words.iter().take(12).any(|word| word == "select");
+    words.last().is_some_and(|last| {
+        is_one_of(last, &["into", "references", "key", "index"])
+            || creates && is_one_of(last, &["table", "exists", "on"])
+    })
+}
+
+/// `FROM 'data.csv'`, but not `substring(a FROM '.')` or `IS DISTINCT FROM '.'`.
+fn is_from_clause(words: &[String], before: Option<&Token>) -> bool {
+    let opening = |word: &&String| is_one_of(word, &["select", "(", "distinct"]);
+    matches!(before, Some(Token::Word(word)) if is_one_of(&word.value, &["from", "join"]))
+        && !words.iter().rev().take(4).any(|word| is_one_of(word, &["substring", "trim", "extract", "overlay"]))
+        && words.iter().rev().nth(1).filter(opening).is_none_or(|word| word != "distinct")
+}
+
+fn note_function(word: &Word, called: bool, before: Option<&Token>, found: &mut Analysis) {
+    let name = word.value.to_ascii_lowercase();
+    // PostgreSQL also calls `argument.function`, and procedures need no brackets.
+    let unmistakable = ["pg_", "lo_", "xp_", "sp_", "utl_"].iter().any(|prefix| name.starts_with(prefix));
+    let bare_call = matches!(before, Some(Token::Period)) && !name.starts_with("xp_")
+        || matches!(before, Some(Token::Word(word)) if is_one_of(&word.value, &["exec", "execute"]))
+        || name == "xp_cmdshell";
+    if !(called || unmistakable && (bare_call || name.starts_with("utl_"))) && before != Some(&Token::Ampersand) {
+        return;
+    }
+    let listed = |names: &[&str]| {
+        names.iter().any(|known| known.strip_suffix('*').map_or(name == *known, |start| name.starts_with(start)))
+    };
+    if before == Some(&Token::Ampersand) && word.quote_style.is_some() {
+        found.flag(Hazard::Unreadable, "it spells a name in escapes");
+    } else if listed(OUTSIDE_FUNCTIONS) {
+        found.flag(Hazard::Outside, name);
+    } else if listed(ADMINISTRATIVE_FUNCTIONS) {
+        found.writes(&name);
+        found.flag(Hazard::Privilege, name);
+    } else if listed(WRITING_FUNCTIONS) {
+        found.writes(&name);
+    } else if listed(INDIRECT_FUNCTIONS) {
+        found.flag(Hazard::Unreadable, format!("{name} runs a query that is given as text"));
+    }
+}
+
+impl Skim {
+    pub fn is_whole(&self) -> bool {
+        !self.cut
+    }
+
+    /// Whether `other` shows no statement, grave word or function that this reading lacks.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.skeleton(), other.skeleton());
+        let functions = other.functions == self.functions || other.functions == Analysis::default();
+        functions && (own == theirs || other.cut && own.starts_with(&theirs))
+    }
+
+    fn skeleton(&self) -> Vec<&str> {
+        let marks = |(at, word): &(usize, &String)| {
+            *at == 0 || is_one_of(word, GRAVE) || is_one_of(word, &["where", "from", "join"])
+        };
+        self.statements
+            .iter()
+            .flat_map(|words| words.iter().enumerate().filter(marks))
+            .map(|(_, word)| &**word)
+            .collect()
+    }
+
+    pub fn add_functions(&self, analysis: &mut Analysis) {
+        self.functions.write.iter().for_each(|write| analysis.writes(write));
+        self.functions.hazards.iter().for_each(|(hazard, evidence)| analysis.flag(*hazard, evidence));
+    }
+
+    /// Judges statements that did not parse by their words alone.
+    pub fn add_statements(&self, analysis: &mut Analysis) {
+        for words in &self.statements {
+            classify(words, analysis);
+            analysis.hides_tables = true;
+            let inner: BTreeSet<_> = words.windows(2).filter_map(|pair| starts_a_change(&pair[0], &pair[1])).collect();
+            let first = words.first().map_or("", String::as_str);
+            let defines = is_one_of(first, &["grant", "revoke", "show"]);
+            if let Some(word) = inner.iter().find(|_| !defines) {
+                analysis.writes(&word.to_uppercase());
+                analysis.flag(Hazard::Unreadable, format!("it does not parse and has {} inside", word.to_uppercase()));
+            } else if is_one_of(first, &["update", "delete", "merge"]) {
+                analysis.flag(Hazard::Unreadable, format!("its {} does not parse", first.to_uppercase()));
+            }
+        }
+    }
+}
+
+/// `word`, unless it only continues a clause, as in `ON DELETE` or `FOR UPDATE`.
+fn starts_a_change<'w>(before: &str, word: &'w str) -> Option<&'w str> {
+    let clause = ["on", "for", "do", "key", "before", "after", "of", "or", "insert", "ignore", "replace", "as"];
+    let continues =
+        is_one_of(before, &clause) && is_one_of(word, &["insert", "update", "delete", "into"]) && before != "as";
+    (is_one_of(word, GRAVE) && !continues).then_some(word)
+}
+
+/// Judges a parsed statement that is neither a query nor a change of rows, by how it is written back.
+pub fn classify_text(statement: &str, analysis: &mut Analysis) {
+    let (tokens, _) = super::tokenise(&GenericDialect, statement);
+    classify(skim(&tokens).statements.first().map_or(&[], Vec::as_slice), analysis);
+}
+
+fn classify(words: &[String], analysis: &mut Analysis) {
+    let word = |at: usize| words.get(at).map_or("", String::as_str);
+    let has = |wanted: &[&str]| words.iter().any(|word| is_one_of(word, wanted));
+    // The kind of object comes after such modifiers as `OR REPLACE TEMPORARY`.
+    let about = |kinds: &[&str]| {
+        let modifier = ["or", "replace", "temp", "temporary", "persistent", "trusted", "unique", "aggregate"];
+        words.iter().skip(1).find(|word| !is_one_of(word, &modifier)).is_some_and(|word| is_one_of(word, kinds))
+    };
+    let accounts = ["user", "role", "login", "group", "policy", "system", "default", "authorization", "secret"];
+    let hazard = match word(0) {
+        "begin" | "start" if !has(&["write"]) => return,
+        "select" | "with" | "values" | "table" | "from" | "show" | "describe" | "desc" | "explain" | "summarize"
+        | "use" | "commit" | "end" | "rollback" | "savepoint" | "release" | "declare" | "fetch" | "close" | "print"
+        | "prepare" | "deallocate" | "if" | "while" | "go" => return,
+        "pragma" if has(&["writable_schema"]) => Some(Hazard::Privilege),
+        "pragma" if has(READING_PRAGMAS) || !has(&["=", "(", "optimize", "wal_checkpoint", "incremental_vacuum"]) => {
+            return;
+        }
+        "set" | "reset"
+            if has(&[
+                "role",
+                "authorization",
+                "session_authorization",
+                "password",
+                "global",
+                "persist",
+                "persist_only",
+            ]) =>
+        {
+            Some(Hazard::Privilege)
+        }
+        "set" | "reset" if !has(&["write", "all"]) && !words.iter().any(|word| word.contains("read_only")) => return,
+        "drop" if about(&accounts) => Some(Hazard::Privilege),
+        "drop" if !word(1).starts_with("temp") => Some(Hazard::Drop),
+        "truncate" => Some(Hazard::Unbounded),
+        "grant" | "revoke" | "deny" | "reassign" | "kill" | "shutdown" | "reconfigure" => Some(Hazard::Privilege),
+        "create" | "alter" if about(&accounts) && !(word(0) == "create" && about(&["policy"])) => {
+            Some(Hazard::Privilege)
+        }
+        "create" if about(&["server", "foreign", "subscription", "assembly", "language", "external", "stage"]) => {
+            Some(Hazard::Outside)
+        }
+        "create" if about(&["function", "procedure", "extension"]) && has(UNTRUSTED_LANGUAGES) => Some(Hazard::Outside),
+        "create" if word(2) == "replace" && is_one_of(word(3), &["table", "schema", "database"]) => Some(Hazard::Drop),
+        "alter" if has(&["disable"]) && has(&["security"]) || has_pair(words, "owner", &["to"]) => {
+            Some(Hazard::Privilege)
+        }
+        "alter" if drops_data(words) => Some(Hazard::Drop),
+        "alter" if is_one_of(word(3), &["delete", "update"]) => Some(Hazard::Unreadable),
+        "insert" if has_pair(words, "overwrite", &["directory", "local"]) => Some(Hazard::Outside),
+        "insert" if word(1) == "overwrite" => Some(Hazard::Unbounded),
+        "copy" if has(&["stdout"]) && !has(&["program"]) => return,
+        "copy" if has(&["stdin"]) && !has(&["program"]) => None,
+        "vacuum" if has(&["into"]) => Some(Hazard::Outside),
+        "copy" | "load" | "install" | "attach" | "unload" | "export" | "import" | "put" | "bulk" | "backup"
+        | "restore" | "source" | "system" => Some(Hazard::Outside),
+        "exec" | "execute" | "do" => Some(Hazard::Unreadable),
+        "insert" | "replace" | "upsert" | "update" | "delete" | "merge" | "create" | "alter" | "drop" | "rename"
+        | "comment" | "call" | "vacuum" | "analyze" | "reindex" | "refresh" | "optimize" | "cluster" | "lock"
+        | "unlock" | "pragma" | "set" | "reset" | "begin" | "start" | "notify" | "listen" | "unlisten" | "detach"
+        | "discard" | "flush" | "checkpoint" => None,
+        _ => return analysis.flag(Hazard::Unreadable, "it does not start like any known statement"),
+    };
+    analysis.writes(&word(0).to_uppercase());
+    let takes_object = is_one_of(word(0), &["drop", "create", "alter", "set"]);
+    let evidence = words[..words.len().min(if takes_object { 2 } else { 1 })].join(" ").to_uppercase();
+    match hazard {
+        Some(Hazard::Unreadable) => {
+            analysis.flag(Hazard::Unreadable, format!("{evidence} runs code that cannot be checked"))
+        }
+        Some(Hazard::Drop) if word(0) == "alter" => analysis.flag(Hazard::Drop, format!("{evidence} … DROP")),
+        Some(Hazard::Drop) if word(0) == "create" => analysis.flag(Hazard::Drop, "CREATE OR REPLACE"),
+        Some(hazard) => analysis.flag(hazard, evidence),
+        None => {}
+    }
+}
+
+const UNTRUSTED_LANGUAGES: &[&str] =
+    &["plpythonu", "plpython3u", "plperlu", "pltclu", "plsh", "soname", "file_fdw", "dblink", "adminpack"];
+
+/// `DROP COLUMN` loses data, but `DROP NOT NULL` and `DROP CONSTRAINT` do not.
+fn drops_data(words: &[String]) -> bool {
+    let harmless =
+        ["not", "default", "constraint", "index", "key", "foreign", "primary", "check", "identity", "expression"];
+    words.windows(2).any(|pair| is_one_of(&pair[0], &["drop", "truncate"]) && !is_one_of(&pair[1], &harmless))
+}
+
+fn has_pair(words: &[String], first: &str, second: &[&str]) -> bool {
+    words.windows(2).any(|pair| pair[0] == first && is_one_of(&pair[1], second))
+}
+
+pub fn is_one_of(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|known| known.eq_ignore_ascii_case(word))
+}
