@@ -2,21 +2,31 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::process::{ChildStdin, ChildStdout, ExitStatus};
+use std::path::PathBuf;
+use std::process::{ChildStdin, ChildStdout, Command, ExitStatus};
 use std::time::Duration;
 
-use crate::{Process, platform};
+use serde::{Deserialize, Serialize};
+
+use crate::{Confinement, Process, Watching, platform};
 
 /// How long a server gets after its input closes, and again after SIGTERM. Clients allow about 2 s for each.
 pub(crate) const SHUTDOWN_STEP: Duration = Duration::from_millis(1500);
 
 /// A server to start.
-#[derive(Debug, Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub program: OsString,
     pub arguments: Vec<OsString>,
     /// Pass SIGTERM, SIGINT and SIGHUP on to the server instead of dying of them. On by default.
     pub relay_signals: bool,
+    /// The working folder, if not ours.
+    pub directory: Option<PathBuf>,
+    /// Variables to set, or with `None` to remove. They reach the server alone and appear on no command line.
+    pub variables: Vec<(OsString, Option<OsString>)>,
+    pub confinement: Option<Confinement>,
+    /// What to record of a confined server.
+    pub watching: Watching,
 }
 
 /// A running server. Its stderr is ours.
@@ -34,6 +44,8 @@ pub enum LaunchError {
     NotFound { program: String },
     #[error("cannot start `{program}`: {cause}")]
     NotExecutable { program: String, cause: io::Error },
+    #[error("the policy narrows this server's sandbox, which cannot be enforced here: {0}")]
+    Unenforceable(String),
     #[error("cannot supervise the server: {0}")]
     Supervisor(#[from] io::Error),
 }
@@ -44,12 +56,36 @@ impl Launch {
             program: program.into(),
             arguments: arguments.into_iter().map(Into::into).collect(),
             relay_signals: true,
+            directory: None,
+            variables: Vec::new(),
+            confinement: None,
+            watching: Watching::Off,
         }
     }
 
     /// Starts the server. Its whole process tree ends when this process does, or when its [`Process`] is dropped.
     pub fn spawn(self) -> Result<Server, LaunchError> {
         platform::spawn(self)
+    }
+
+    /// The command with its folder and variables, not yet confined.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments);
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory).env("PWD", directory);
+        }
+        if let Some(confinement) = self.confinement.as_ref().filter(|confinement| confinement.variables.is_some()) {
+            let kept = std::env::vars_os().filter(|(name, _)| confinement.keeps_variable(&name.to_string_lossy()));
+            command.env_clear().envs(kept);
+        }
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
     }
 
     pub(crate) fn failure(&self, cause: io::Error) -> LaunchError {

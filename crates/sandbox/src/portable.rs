@@ -1,14 +1,16 @@
 //! Systems other than Linux: the server is a plain child, neither confined nor watched.
 
 use std::io;
-use std::process::{Child, Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStderr, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::launch::{SHUTDOWN_STEP, exit_code};
-use crate::{Launch, LaunchError, Server};
+use crate::{Change, Confinement, CopyError, Enforced, Launch, LaunchError, Server, Watch};
 
+const GAP: &str = "servers are confined, watched and previewed only on Linux";
 const POLL: Duration = Duration::from_millis(25);
 
 /// Does nothing: there are no helper processes on this system.
@@ -17,13 +19,22 @@ pub fn run_helper_if_asked() {}
 /// Does nothing: pipes have a fixed size on this system.
 pub fn widen_pipe<Pipe>(_pipe: Pipe) {}
 
+/// What this system can enforce.
+pub fn system_support() -> Enforced {
+    Enforced { gaps: vec![GAP.to_owned()], ..Enforced::default() }
+}
+
 pub(crate) fn spawn(launch: Launch) -> Result<Server, LaunchError> {
-    let mut command = Command::new(&launch.program);
-    command.args(&launch.arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
+    if launch.confinement.as_ref().is_some_and(Confinement::is_narrowed) {
+        return Err(LaunchError::Unenforceable(GAP.to_owned()));
+    }
+    let mut command = launch.command();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().map_err(|cause| launch.failure(cause))?;
     let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::Error::other("no pipes"))?;
     let process = Process {
         child: Mutex::new(child),
+        enforced: launch.confinement.as_ref().map(|_| system_support()).unwrap_or_default(),
         #[cfg(unix)]
         signals: Mutex::new(signal_hook::iterator::Signals::new(
             [libc::SIGTERM, libc::SIGINT, libc::SIGHUP].into_iter().filter(|_| launch.relay_signals),
@@ -36,6 +47,7 @@ pub(crate) fn spawn(launch: Launch) -> Result<Server, LaunchError> {
 #[derive(Debug)]
 pub struct Process {
     child: Mutex<Child>,
+    enforced: Enforced,
     #[cfg(unix)]
     signals: Mutex<signal_hook::iterator::Signals>,
 }
@@ -58,11 +70,26 @@ impl Process {
             self.signal(libc::SIGTERM);
             self.wait_for(SHUTDOWN_STEP);
         }
+        self.kill();
+    }
+
+    /// What is really in force.
+    pub fn enforced(&self) -> &Enforced {
+        &self.enforced
+    }
+
+    /// Always `None` on this system.
+    pub fn watch(&self) -> Option<&Watch> {
+        None
+    }
+
+    /// Ends the server now.
+    pub fn kill(&self) {
         let _ = self.child().kill();
     }
 
     // Polls, because a blocking wait would hold the child against `shut_down`.
-    fn wait_for(&self, limit: Duration) -> Option<i32> {
+    pub(crate) fn wait_for(&self, limit: Duration) -> Option<i32> {
         let start = Instant::now();
         while start.elapsed() < limit {
             #[cfg(unix)]
@@ -93,6 +120,32 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child().kill();
+        self.kill();
+    }
+}
+
+/// Cannot be made on this system.
+#[derive(Debug)]
+pub enum ThrowawayCopy {}
+
+impl ThrowawayCopy {
+    pub fn new(_folders: &[PathBuf]) -> Result<Self, CopyError> {
+        Err(CopyError::Unavailable(GAP.to_owned()))
+    }
+
+    pub fn plant(&mut self, _path: &Path, _content: &[u8]) -> Result<(), CopyError> {
+        match *self {}
+    }
+
+    pub fn spawn(&self, _launch: Launch) -> Result<(Server, ChildStderr), CopyError> {
+        match *self {}
+    }
+
+    pub fn changes(&mut self) -> Result<Vec<Change>, CopyError> {
+        match *self {}
+    }
+
+    pub(crate) fn commit(self) -> Result<(), CopyError> {
+        match self {}
     }
 }

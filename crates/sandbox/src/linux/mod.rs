@@ -1,7 +1,12 @@
 //! Linux: every server runs below a supervisor, which is this program started again.
 
+mod broker;
+mod confine;
+mod copy;
+mod egress;
 mod process;
 pub(crate) mod procfs;
+mod reporter;
 mod supervisor;
 #[allow(unsafe_code)]
 mod sys;
@@ -9,6 +14,8 @@ mod wire;
 
 use std::os::fd::AsFd;
 
+pub use confine::system_support;
+pub use copy::ThrowawayCopy;
 pub use process::Process;
 pub(crate) use process::spawn;
 

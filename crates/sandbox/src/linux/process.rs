@@ -10,18 +10,25 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::iterator::{Handle, Signals};
 
 use super::supervisor::RELAYED;
-use super::wire::{self, Plan, Start};
+use super::wire::{self, Notice, Notices, Plan};
 use super::{SUPERVISOR_FLAG, sys};
 use crate::launch::{SHUTDOWN_STEP, exit_code};
-use crate::{Launch, LaunchError, Server};
+use crate::{Enforced, Launch, LaunchError, Server, Watch, Watching};
 
 pub(crate) fn spawn(launch: Launch) -> Result<Server, LaunchError> {
-    let (socket, theirs) = UnixStream::pair()?;
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("callgate").arg(SUPERVISOR_FLAG).arg(theirs.as_raw_fd().to_string());
+    command.arg0("callgate");
+    start(command, &Plan { launch, group: sys::process_group(), copied: None })
+}
+
+/// Runs the plan below the supervisor that `command` starts.
+pub(super) fn start(mut command: Command, plan: &Plan) -> Result<Server, LaunchError> {
+    let (socket, theirs) = UnixStream::pair()?;
+    command.arg(SUPERVISOR_FLAG).arg(theirs.as_raw_fd().to_string());
     // In a group of its own, the supervisor outlives a SIGKILL to ours and can clean up.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
     sys::pass_on(&mut command, theirs.into());
@@ -30,20 +37,37 @@ pub(crate) fn spawn(launch: Launch) -> Result<Server, LaunchError> {
     let pipes = supervisor.stdin.take().zip(supervisor.stdout.take());
     let (stdin, stdout) = pipes.ok_or_else(|| io::Error::other("it has no pipes"))?;
 
-    let mut process = Process { socket: Arc::new(socket), exit: Arc::default(), relay: None };
-    let exit = Arc::clone(&process.exit);
+    let socket = Arc::new(socket);
+    let exit = Arc::<Exit>::default();
+    let mut process =
+        Process { socket: socket.clone(), exit: exit.clone(), relay: None, enforced: Enforced::default(), watch: None };
     thread::Builder::new().spawn(move || exit.set(supervisor.wait().map_or(1, exit_code)))?;
 
-    let plan =
-        Plan { program: launch.program.clone(), arguments: launch.arguments.clone(), group: sys::process_group() };
-    wire::send(&process.socket, &plan)?;
-    if launch.relay_signals {
+    wire::send(&socket, plan)?;
+    if plan.launch.relay_signals {
         process.relay_signals()?;
     }
-    match wire::receive(&mut BufReader::new(&*process.socket))? {
-        Start::Running => Ok(Server { stdin, stdout, process }),
-        Start::Failed { errno } => Err(launch.failure(io::Error::from_raw_os_error(errno))),
+    let mut notices = BufReader::new(&*socket);
+    let mut early = Vec::new();
+    process.enforced = loop {
+        match wire::receive(&mut notices)? {
+            Notice::Running(enforced) => break enforced,
+            Notice::Saw(sighting) => early.push(sighting),
+            Notice::NotStarted { errno } => return Err(plan.launch.failure(io::Error::from_raw_os_error(errno))),
+            Notice::Unenforceable(cause) => return Err(LaunchError::Unenforceable(cause)),
+        }
+    };
+    if process.enforced.watching && plan.launch.watching != Watching::Off {
+        let watch = Watch::new(Notices { socket: socket.clone(), pending: notices.buffer().to_vec() }, early);
+        process.watch = Some(watch.clone());
+        // A full socket would stall the server, so it is also emptied while no call begins or ends.
+        thread::Builder::new().spawn(move || {
+            while watch.catch_up() {
+                let _ = poll(&mut [PollFd::new(&*socket, PollFlags::IN)], None);
+            }
+        })?;
     }
+    Ok(Server { stdin, stdout, process })
 }
 
 /// The server's process tree. Dropping this ends it.
@@ -52,24 +76,45 @@ pub struct Process {
     socket: Arc<UnixStream>,
     exit: Arc<Exit>,
     relay: Option<Handle>,
+    enforced: Enforced,
+    watch: Option<Watch>,
 }
 
 impl Process {
     /// Waits until the server's own process has ended, and the rest of its tree has been ended with it.
     /// Returns its exit code, or 128 + n for signal n.
     pub fn wait(&self) -> i32 {
-        self.exit.wait(Duration::MAX).unwrap_or(1)
+        self.wait_for(Duration::MAX).unwrap_or(1)
     }
 
     /// Ends a server whose input has been closed: waits, sends SIGTERM, waits again, and kills it.
     pub fn shut_down(&self) {
-        if self.exit.wait(SHUTDOWN_STEP).is_none() {
+        if self.wait_for(SHUTDOWN_STEP).is_none() {
             let _ = wire::send(&self.socket, &libc::SIGTERM);
-            if self.exit.wait(SHUTDOWN_STEP).is_none() {
-                let _ = wire::send(&self.socket, &libc::SIGKILL);
-                self.exit.wait(SHUTDOWN_STEP);
+            if self.wait_for(SHUTDOWN_STEP).is_none() {
+                self.kill();
             }
         }
+    }
+
+    /// Ends the whole tree now.
+    pub fn kill(&self) {
+        let _ = wire::send(&self.socket, &libc::SIGKILL);
+        self.wait_for(SHUTDOWN_STEP);
+    }
+
+    /// What is really in force.
+    pub fn enforced(&self) -> &Enforced {
+        &self.enforced
+    }
+
+    /// The record of the server's actions, if one was asked for and can be kept.
+    pub fn watch(&self) -> Option<&Watch> {
+        self.watch.as_ref()
+    }
+
+    pub(crate) fn wait_for(&self, limit: Duration) -> Option<i32> {
+        self.exit.wait(limit)
     }
 
     fn relay_signals(&mut self) -> io::Result<()> {

@@ -5,15 +5,17 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process};
 use signal_hook::iterator::Signals;
 
-use super::wire::{self, Plan, Start};
-use super::{procfs, sys};
+use super::reporter::Reporter;
+use super::wire::{self, Notice, Plan};
+use super::{confine, procfs, sys};
 use crate::launch::exit_code;
 
 /// The signals that pass from the gateway to the server.
@@ -25,13 +27,13 @@ const GRACE: Duration = Duration::from_millis(300);
 
 /// Runs one server and returns its exit code.
 pub fn run(socket: UnixStream) -> i32 {
-    supervise(&socket).unwrap_or_else(|error| {
+    supervise(socket).unwrap_or_else(|error| {
         eprintln!("callgate: the server's supervisor failed: {error}");
         1
     })
 }
 
-fn supervise(socket: &UnixStream) -> io::Result<i32> {
+fn supervise(socket: UnixStream) -> io::Result<i32> {
     // A name without "callgate", so that killing the gateway by name leaves us to clean up.
     rustix::thread::set_name(c"mcp-supervisor")?;
     rustix::process::set_child_subreaper(Some(getpid()))?;
@@ -39,20 +41,28 @@ fn supervise(socket: &UnixStream) -> io::Result<i32> {
     let mut orders = BufReader::new(socket.try_clone()?);
     let plan: Plan = wire::receive(&mut orders)?;
 
-    let mut command = Command::new(&plan.program);
-    command.args(&plan.arguments).process_group(plan.group);
+    let reporter = Arc::new(Reporter::new(socket, &plan));
+
+    let mut command = plan.launch.command();
+    command.process_group(plan.group);
     sys::die_with_parent(&mut command);
+    let confined = match confine::apply(&plan, &mut command, &reporter) {
+        Ok(confined) => confined,
+        Err(cause) => {
+            reporter.send(&Notice::Unenforceable(cause.to_string()));
+            return Ok(126);
+        }
+    };
     let mut tree = match command.spawn() {
         Ok(server) => Tree { server: Pid::from_child(&server), code: None },
         Err(error) => {
-            wire::send(socket, &Start::Failed { errno: error.raw_os_error().unwrap_or(libc::EINVAL) })?;
+            reporter.send(&Notice::NotStarted { errno: error.raw_os_error().unwrap_or(libc::EINVAL) });
             return Ok(127);
         }
     };
     let outcome = release_pipes().and_then(|()| {
         thread::Builder::new().spawn(move || obey(orders))?;
-        // A gateway that is already gone is noticed by `obey`.
-        let _ = wire::send(socket, &Start::Running);
+        reporter.send(&Notice::Running(confined.enforced.clone()));
         tree.attend(&mut signals);
         Ok(())
     });

@@ -1,28 +1,63 @@
 //! What the gateway and a supervisor tell each other, one JSON value a line.
 //!
-//! The gateway sends a [`Plan`], then numbers of signals to relay. The supervisor answers with a [`Start`].
+//! The gateway sends a [`Plan`], then numbers of signals to relay. The supervisor answers with [`Notice`]s.
 //! The socket closing is the order to end the tree: the kernel gives it even when the gateway is killed.
 
-use std::ffi::OsString;
 use std::io::{self, BufRead};
+use std::mem::MaybeUninit;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use rustix::net::SendFlags;
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::watch::{Sighting, Source};
+use crate::{Enforced, Launch};
+
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
-    pub program: OsString,
-    pub arguments: Vec<OsString>,
+    pub launch: Launch,
     /// The gateway's process group. The server joins it, so that a terminal treats it as if we were not there.
     pub group: i32,
+    /// In a throwaway copy, the folders that were copied.
+    pub copied: Option<Vec<PathBuf>>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Start {
-    Running,
-    Failed { errno: i32 },
+pub enum Notice {
+    Running(Enforced),
+    NotStarted { errno: i32 },
+    Unenforceable(String),
+    Saw(Sighting),
+}
+
+/// The gateway's end, once the server runs.
+pub struct Notices {
+    pub socket: Arc<UnixStream>,
+    /// Bytes that were received and not yet parsed.
+    pub pending: Vec<u8>,
+}
+
+impl Source for Notices {
+    fn drain(&mut self, sink: &mut dyn FnMut(Sighting)) -> bool {
+        let mut chunk = [MaybeUninit::uninit(); 16 << 10];
+        loop {
+            let whole = self.pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+            for line in self.pending[..whole].split_inclusive(|byte| *byte == b'\n') {
+                if let Ok(Notice::Saw(sighting)) = serde_json::from_slice(line) {
+                    sink(sighting);
+                }
+            }
+            self.pending.drain(..whole);
+            match rustix::net::recv(&*self.socket, &mut chunk, RecvFlags::DONTWAIT) {
+                Ok(((bytes, _), 1..)) => self.pending.extend_from_slice(bytes),
+                outcome => return outcome.is_err_and(|errno| errno == Errno::AGAIN),
+            }
+        }
+    }
 }
 
 pub fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

@@ -1,0 +1,91 @@
+//! The supervisor's voice: actions to the gateway, and denials also to the person who reads the server's log.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use super::wire::{self, Notice, Plan};
+use crate::noise::{Noise, is_installed};
+use crate::watch::{Sighting, Stamp};
+use crate::{Action, ActionKind, Confinement, Watching};
+
+/// Denials explained on stderr, so that a search through a denied folder does not flood the log.
+const MAX_EXPLAINED: usize = 50;
+
+pub struct Reporter {
+    socket: Mutex<UnixStream>,
+    watching: Watching,
+    in_copy: bool,
+    confinement: Confinement,
+    noise: Noise,
+    explained: Mutex<HashSet<Action>>,
+}
+
+/// How a denial could be lifted.
+#[derive(Clone, Copy)]
+pub enum Remedy {
+    /// By adding the target to this list of the server's `sandbox` settings.
+    List(&'static str),
+    Advice(&'static str),
+}
+
+impl Reporter {
+    pub fn new(socket: UnixStream, plan: &Plan) -> Self {
+        Self {
+            socket: Mutex::new(socket),
+            watching: plan.launch.watching,
+            in_copy: plan.copied.is_some(),
+            confinement: plan.launch.confinement.clone().unwrap_or_default(),
+            noise: Noise::new(&plan.launch),
+            explained: Mutex::default(),
+        }
+    }
+
+    /// A gateway that is gone is noticed where its orders are read.
+    pub fn send(&self, notice: &Notice) {
+        let _ = wire::send(&self.socket.lock().unwrap_or_else(PoisonError::into_inner), notice);
+    }
+
+    pub fn did(&self, kind: ActionKind, target: String) {
+        self.saw(Action { kind, target, denied: false, grant: None }, None);
+    }
+
+    /// Reports an action on a file, unless it is noise.
+    pub fn touched(&self, kind: ActionKind, path: &Path, unless_still: Option<Stamp>) {
+        let matters = match kind {
+            _ if self.watching == Watching::Off => false,
+            ActionKind::Read => self.watching == Watching::EffectsAndReads && !is_installed(path),
+            _ => !self.noise.covers(path),
+        };
+        if matters {
+            let action = Action { kind, target: path.to_string_lossy().into_owned(), denied: false, grant: None };
+            // The gateway cannot look at a file of the copy to see whether it changed.
+            self.saw(action, unless_still.filter(|_| !self.in_copy));
+        }
+    }
+
+    pub fn denied(&self, kind: ActionKind, target: String, remedy: Remedy) {
+        let (grant, advice) = match remedy {
+            // No policy opens a copy, and its stderr belongs to the command.
+            _ if self.in_copy => return self.saw(Action { kind, target, denied: true, grant: None }, None),
+            Remedy::List(key) => (Some(self.confinement.grant_line(key, &target)), "To allow it, add to your policy: "),
+            Remedy::Advice(advice) => (None, advice),
+        };
+        let action = Action { kind, target, denied: true, grant };
+        let mut explained = self.explained.lock().unwrap_or_else(PoisonError::into_inner);
+        if explained.len() < MAX_EXPLAINED && explained.insert(action.clone()) {
+            let (server, grant) = (self.confinement.server.escape_debug(), action.grant.as_deref().unwrap_or_default());
+            let line = format!("callgate: server `{server}` {action}. {advice}{grant}\n");
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
+        self.saw(action, None);
+    }
+
+    fn saw(&self, action: Action, unless_still: Option<Stamp>) {
+        if self.watching != Watching::Off {
+            self.send(&Notice::Saw(Sighting { action, unless_still }));
+        }
+    }
+}
