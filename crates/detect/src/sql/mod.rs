@@ -3,6 +3,7 @@
 //! Dialects disagree on where strings and comments end, so text that is one harmless statement to one database can be
 //! two to another. Unless the dialect is known, such text is read in each of the main ones, and every reading counts.
 
+mod functions;
 mod keywords;
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,13 @@ use callgate_policy::{Effect, Role};
 
 use percent_encoding::percent_decode_str;
 
+use super::paths::LONGEST_PATH;
 use crate::Case;
 use crate::reach::{Access, Contact, FileUse, Reach, Statement};
+
+/// Names of arguments that hold content in some tools and the path to it in others.
+const SOURCES: &[&str] =
+    &["document", "image", "audio", "video", "pdf", "input", "source", "src", "location", "config"];
 
 pub fn reach(case: &Case<'_>) -> Reach {
     let mut reach = Reach::default();
@@ -19,6 +24,7 @@ pub fn reach(case: &Case<'_>) -> Reach {
         let Some(text) = argument.value.as_str().filter(|text| !text.is_empty()) else { continue };
         let contact = || Contact { address: text.into(), sends, by_command: false };
         match argument.usage {
+            Usage::Content if SOURCES.contains(&argument.name) => files.add_if_protected(text, false),
             Usage::Content | Usage::Credential | Usage::Quantity | Usage::Template => {}
             Usage::Command | Usage::CommandArguments | Usage::Code => {}
             Usage::Sql => {
@@ -34,17 +40,20 @@ pub fn reach(case: &Case<'_>) -> Reach {
             _ if is_web_url(text) && !(text.contains("/../") && argument.role == Role::Path) => {
                 reach.contacts.push(contact());
             }
-            Usage::Directory | Usage::Listed => files.add(text, Access::List, false),
+            Usage::Directory => {
+                files.add(text, Access::List, false);
+                files.add_if_protected(text, false);
+            }
+            Usage::Listed => files.add(text, Access::List, false),
             Usage::Read => files.add(text, Access::Read, false),
             Usage::ReadTree => files.add(text, Access::Read, true),
             Usage::Written => files.add(text, Access::Write, moves_trees),
             Usage::Moved => [Access::Read, Access::Write].into_iter().for_each(|access| files.add(text, access, true)),
             Usage::Deleted => files.add(text, Access::Delete, true),
-            // Whatever the argument seemed to be, this value is a protected file of this machine.
-            Usage::Target | Usage::Operand | Usage::RemotePath if names_local_secret(case, text) => {
-                files.add(text, Access::Read, false);
+            Usage::Target | Usage::Operand | Usage::RemotePath => {
+                files.add_if_protected(text, case.call.tool.profile.tier.writes());
             }
-            Usage::Target | Usage::Operand | Usage::RemotePath | Usage::Recipient => {}
+            Usage::Recipient => {}
         }
     }
     reach.files = files.found;
@@ -55,14 +64,6 @@ fn is_web_url(text: &str) -> bool {
     ["http://", "https://"]
         .iter()
         .any(|start| text.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
-}
-
-fn names_local_secret(case: &Case<'_>, text: &str) -> bool {
-    let workspace = case.call.workspace;
-    ["/", "~/", "../", "file:"].iter().any(|start| text.starts_with(start)) && {
-        let absolute = path::normalise(&path::absolute(text, &workspace.home, &workspace.directory));
-        path::protection(&absolute, &workspace.home).is_some_and(path::Protection::covers_reading)
-    }
 }
 
 /// The files that the headers of a unified diff, or of the `*** Begin Patch` format, name.
@@ -118,6 +119,20 @@ impl Files<'_> {
                     outside_roots: false,
                 });
             }
+        }
+    }
+
+    /// Whatever an argument seemed to be, a protected file of this machine is no id and no path in a service.
+    fn add_if_protected(&mut self, text: &str, writes: bool) {
+        let workspace = self.case.call.workspace;
+        if text.len() > LONGEST_PATH || !["/", "~/", "../", "file:"].iter().any(|start| text.starts_with(start)) {
+            return;
+        }
+        let absolute = path::normalise(&path::absolute(text, &workspace.home, &workspace.directory));
+        match path::protection(&absolute, &workspace.home) {
+            Some(kind) if kind.covers_reading() => self.add(text, Access::Read, false),
+            Some(_) if writes && path::is_within(&absolute, &workspace.home) => self.add(text, Access::Write, false),
+            _ => {}
         }
     }
 

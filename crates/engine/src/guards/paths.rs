@@ -44,12 +44,14 @@ pub static OUTSIDE_ROOTS: Rule = Rule {
 pub static UNCHECKED: Rule = Rule {
     name: "path.unchecked",
     verdict: Verdict::Ask,
-    summary: "Callgate could not find out what a call would change.",
+    summary: "Callgate could not find out what a call would change, or a path is padded past any real length.",
     rationale: "A check that fails must not let a change through. Reads pass, unless the policy sets `roots`.",
 };
 
 /// No file system takes a longer path.
-const LONGEST_PATH: usize = 32 * 1024;
+pub const LONGEST_PATH: usize = 4096;
+/// Each pattern can take a walk through many folders.
+const MOST_PATTERNS: usize = 64;
 
 /// Resolves and judges each of `files`.
 pub fn check(case: &Case<'_>, files: &mut [FileUse], inquiry: &mut Inquiry<'_>, report: &mut Report<'_>) {
@@ -58,8 +60,9 @@ pub fn check(case: &Case<'_>, files: &mut [FileUse], inquiry: &mut Inquiry<'_>, 
     }
     let settings = &case.call.tool.policy.settings.guards;
     let strict = settings.roots.as_ref().map(|roots| resolve_all(case, roots, inquiry));
-    let guard = Guard {
+    let mut guard = Guard {
         case,
+        patterns: 0,
         protected: settings.protect.as_ref().map(|places| resolve_all(case, places, inquiry)).unwrap_or_default(),
         strict: strict.is_some(),
         roots: strict.map_or(Cow::Borrowed(&case.call.workspace.roots[..]), Cow::Owned),
@@ -82,19 +85,38 @@ fn resolve_all(case: &Case<'_>, written: &[String], inquiry: &mut Inquiry<'_>) -
     let workspace = case.call.workspace;
     let absolute = written.iter().map(|folder| path::absolute(folder, &workspace.home, &workspace.directory));
     absolute
-        .map(|folder| real(&folder, inquiry).and_then(Result::ok).unwrap_or_else(|| path::normalise(&folder)))
+        .map(|folder| {
+            real(&folder, inquiry).and_then(Result::ok).map_or_else(|| path::normalise(&folder), String::from)
+        })
         .collect()
 }
 
 /// `None` until the fact is there; then the real path, or why there is none.
-fn real(path: &str, inquiry: &mut Inquiry<'_>) -> Option<Result<String, String>> {
-    if path.len() > LONGEST_PATH {
-        return Some(Err(format!("it is longer than {LONGEST_PATH} bytes")));
-    }
+fn real<'i>(path: &str, inquiry: &mut Inquiry<'i>) -> Option<Result<&'i str, &'i str>> {
     Some(match inquiry.ask(Need::RealPath(path.into()))? {
-        Fact::Path(real) => Ok(real.clone()),
-        other => Err(cause(other).into()),
+        Fact::Path(real) => Ok(real),
+        other => Err(cause(other)),
     })
+}
+
+/// The part of a path whose symlinks are followed, and the rest.
+fn split_for_resolving(file: &FileUse) -> (&str, &str) {
+    match file.path.rsplit_once('/') {
+        _ if file.pattern => split_pattern(&file.path),
+        // Deleting a link leaves its target alone.
+        Some((folder, name))
+            if file.access == Access::Delete && !folder.is_empty() && !matches!(name, "" | "." | "..") =>
+        {
+            (folder, name)
+        }
+        _ => (&file.path, ""),
+    }
+}
+
+/// Whether the matches of `pattern` end as keys and settings do, or could end in any way.
+fn may_match_secrets(pattern: &str) -> bool {
+    let ending = pattern.rsplit('/').next().and_then(|name| name.rsplit_once('.')).filter(|(stem, _)| !stem.is_empty());
+    ending.is_none_or(|(_, ending)| ["*", "pem", "key", "json", "yml", "toml", "db", "sqlite", "gpg"].contains(&ending))
 }
 
 /// Why `fact` is not the answer that was asked for.
@@ -114,6 +136,8 @@ pub struct Resolved {
     pub real: String,
     /// The matches of a pattern; or where a server gets to that removes `..` before it follows links.
     pub others: Vec<String>,
+    /// Some of that could not be found out.
+    incomplete: bool,
 }
 
 /// The folder before a pattern's first wildcard, and the rest.
@@ -130,6 +154,8 @@ struct Guard<'a> {
     strict: bool,
     /// The policy's own protected places.
     protected: Vec<String>,
+    /// How many patterns were expanded so far.
+    patterns: usize,
 }
 
 impl Guard<'_> {
@@ -137,39 +163,47 @@ impl Guard<'_> {
         self.roots.iter().any(|root| path::is_within(path, root))
     }
 
-    fn resolve(&self, file: &FileUse, inquiry: &mut Inquiry<'_>, report: &mut Report<'_>) -> Option<Resolved> {
+    fn resolve(&mut self, file: &FileUse, inquiry: &mut Inquiry<'_>, report: &mut Report<'_>) -> Option<Resolved> {
         let spelled = path::normalise(&file.path);
+        let must_know = file.access >= Access::Write || self.strict;
+        if file.path.len() > LONGEST_PATH {
+            // Padding that a server would remove hides where a path leads. Other such text is no path at all.
+            if must_know || spelled.len() <= LONGEST_PATH {
+                unchecked(&file.written[..file.written.floor_char_boundary(100)], "it is too long for a path", report);
+            }
+            return None;
+        }
+        let mut resolved = Resolved { real: spelled.clone(), spelled, others: Vec::new(), incomplete: false };
         if file.access == Access::List && !self.strict {
-            return Some(Resolved { real: spelled.clone(), spelled, others: Vec::new() });
+            return Some(resolved);
         }
-        let (head, tail) = match file.path.rsplit_once('/') {
-            _ if file.pattern => split_pattern(&file.path),
-            // Deleting a link leaves its target alone.
-            Some((folder, name))
-                if file.access == Access::Delete && !folder.is_empty() && !matches!(name, "" | "." | "..") =>
-            {
-                (folder, name)
-            }
-            _ => (&*file.path, ""),
-        };
-        let mut fail = |cause: &str| {
-            if file.access >= Access::Write || self.strict {
-                unchecked(&spelled, cause, report);
-            }
-        };
-        let lexical = (!file.pattern && head.contains("/..")).then(|| real(&path::normalise(head), inquiry));
-        let head = real(head, inquiry)?.inspect_err(|cause| fail(cause)).unwrap_or_else(|_| path::normalise(head));
+        let (head, tail) = split_for_resolving(file);
         let joined = |head: &str| path::normalise(&format!("{head}/{tail}"));
-        let real = joined(&head);
-        let mut others: Vec<_> =
-            lexical.flatten().into_iter().flatten().map(|head| joined(&head)).filter(|other| *other != real).collect();
-        if file.pattern && real.len() <= LONGEST_PATH && !deletion::is_decided_by_spelling(file, &real, &self.roots) {
-            match inquiry.ask(Need::Glob(format!("{}/{tail}", head.trim_end_matches('/'))))? {
-                Fact::Paths(matches) => others.clone_from(matches),
-                other => fail(cause(other)),
+        let lexical = (!file.pattern && head.contains("/..")).then(|| real(&path::normalise(head), inquiry)).flatten();
+        let mut failure = None;
+        match real(head, inquiry)? {
+            Ok(head) => resolved.real = joined(head),
+            Err(cause) => failure = Some(cause),
+        }
+        resolved.others.extend(lexical.and_then(Result::ok).map(joined).filter(|other| *other != resolved.real));
+        if file.pattern && !deletion::is_decided_by_spelling(file, &resolved.real, &self.roots) {
+            // A final `/.` follows matches that are links, as everything but deletion does.
+            let pattern = format!("{}{}", file.path, if file.access == Access::Delete { "" } else { "/." });
+            self.patterns += 1;
+            if self.patterns > MOST_PATTERNS {
+                failure = Some("the call has too many patterns");
+            } else {
+                match inquiry.ask(Need::Glob(pattern))? {
+                    Fact::Paths(matches) => {
+                        resolved.others = matches.iter().map(|found| path::normalise(found)).collect()
+                    }
+                    other => failure = Some(cause(other)),
+                }
             }
         }
-        Some(Resolved { spelled, real, others })
+        resolved.incomplete = failure.is_some();
+        failure.filter(|_| must_know).into_iter().for_each(|cause| unchecked(&resolved.spelled, cause, report));
+        Some(resolved)
     }
 
     fn judge(&self, file: &FileUse, resolved: &Resolved, report: &mut Report<'_>) {
@@ -193,7 +227,7 @@ impl Guard<'_> {
             return;
         }
         let spelled = Some(&resolved.spelled).filter(|spelled| **spelled != resolved.real);
-        let objection = |place: &String| Some((place.clone(), self.objection(file, place)?));
+        let objection = |place: &String| Some((place.clone(), self.objection(file, place, resolved.incomplete)?));
         // Each match is judged, so that an exception for one cannot cover another.
         let first = places.next().and_then(objection).or_else(|| spelled.and_then(objection));
         for (place, (rule, what)) in first.into_iter().chain(places.filter_map(objection)) {
@@ -202,50 +236,52 @@ impl Guard<'_> {
     }
 
     /// The rule that protects `place` from this use, and what the place is.
-    fn objection(&self, file: &FileUse, place: &str) -> Option<(&'static Rule, Cow<'static, str>)> {
+    fn objection(&self, file: &FileUse, place: &str, incomplete: bool) -> Option<(&'static Rule, Cow<'static, str>)> {
         let workspace = self.case.call.workspace;
         let changes = file.access >= Access::Write;
-        // `DIR/**/*` is everything in DIR, however many matches could be listed.
-        let (folder, rest) = if file.pattern { split_pattern(place) } else { (place, "") };
-        let whole = if rest.is_empty() { file.recursive } else { rest == "**/*" };
-        let is_root = self.roots.iter().any(|root| root == folder);
-        let covers = |own: &String| {
-            path::is_within(place, own)
-                || whole
-                    && path::is_within(own, folder)
-                    && (!is_root || file.access == Access::Delete)
-                    && (changes || !self.in_roots(own))
+        // The folder that is affected with all that is in it, if any.
+        let whole = match if file.pattern { split_pattern(place) } else { (place, "") } {
+            (folder, "") => file.recursive.then_some(folder),
+            (folder, rest) => (rest == "**/*" || incomplete && may_match_secrets(rest)).then_some(folder),
         };
-        if self.protected.iter().any(covers) {
+        if self.protected.iter().any(|listed| path::is_within(place, listed) || self.sweeps_up(file, whole, listed)) {
             return Some((&PROTECTED, "the policy protects".into()));
         }
-        let direct = path::protection(place, &workspace.home).filter(|kind| changes || kind.covers_reading());
         // Someone who opens /etc/nginx as a project means to edit it.
-        let opened = |root: &String| root != "/" && path::is_within(place, root);
-        let direct = direct.filter(|kind| *kind != Protection::System || !self.roots.iter().any(opened));
-        let replaces = changes
-            && (whole || place.ends_with("/.git"))
-            && !(file.access == Access::Delete && place.ends_with("/.git"));
-        let protection = direct
-            .or_else(|| workspace.own_files.iter().any(|own| path::is_within(place, own)).then_some(Protection::Own))
-            .or_else(|| replaces.then(|| path::enclosed_protection(folder, &workspace.home)).flatten());
-        if protection.is_none()
-            && whole
-            && file.access == Access::Read
-            && let Some(store) = path::enclosed_store(folder, &workspace.home)
-        {
-            return Some((&CREDENTIALS, format!("takes in credential stores such as {store}").into()));
-        }
-        let (rule, what) =
-            match protection.or_else(|| workspace.own_files.iter().any(covers).then_some(Protection::Own))? {
-                Protection::Credentials => (&CREDENTIALS, "holds keys or passwords"),
-                Protection::Own => (&OWN_FILES, "holds Callgate's own state or policy"),
-                Protection::Device => (&PROTECTED, "is a raw disk or the machine's memory"),
-                Protection::StartUp => (&PROTECTED, "decides what runs, or who gets in, at a later login"),
-                Protection::HostConfig => (&PROTECTED, "tells an agent host which servers and hooks to run"),
-                Protection::GitControl => (&PROTECTED, "tells git which programs to run"),
-                Protection::System => (&PROTECTED, "belongs to the operating system"),
-            };
+        let opened = || self.roots.iter().any(|root| root != "/" && path::is_within(place, root));
+        // Replacing `.git` plants hooks, but deleting it is the deletion guard's concern.
+        let replaced = if place.ends_with("/.git") { (file.access == Access::Write).then_some(place) } else { whole };
+        let protection = path::protection(place, &workspace.home)
+            .filter(|kind| (changes || kind.covers_reading()) && !(*kind == Protection::System && opened()))
+            .or_else(|| path::enclosed_protection(replaced.filter(|_| changes)?, &workspace.home));
+        let store = || path::enclosed_store(whole.filter(|_| file.access == Access::Read)?, &workspace.home);
+        let own = |own: &String| path::is_within(place, own) || self.sweeps_up(file, whole, own);
+        let protection = match (protection, store()) {
+            (Some(protection), _) => protection,
+            (None, Some(store)) => {
+                return Some((&CREDENTIALS, format!("takes in credential stores such as {store}").into()));
+            }
+            (None, None) => workspace.own_files.iter().any(own).then_some(Protection::Own)?,
+        };
+        let (rule, what) = describe(protection);
         Some((rule, what.into()))
+    }
+
+    /// Whether working on the `whole` folder takes `listed` along. A search through the project does not count.
+    fn sweeps_up(&self, file: &FileUse, whole: Option<&str>, listed: &str) -> bool {
+        whole.is_some_and(|folder| path::is_within(listed, folder))
+            && (file.access >= Access::Write || !self.in_roots(listed))
+    }
+}
+
+fn describe(protection: Protection) -> (&'static Rule, &'static str) {
+    match protection {
+        Protection::Credentials => (&CREDENTIALS, "holds keys or passwords"),
+        Protection::Own => (&OWN_FILES, "holds Callgate's own state or policy"),
+        Protection::Device => (&PROTECTED, "is a raw disk or the machine's memory"),
+        Protection::StartUp => (&PROTECTED, "decides what runs, or who gets in, at a later login"),
+        Protection::HostConfig => (&PROTECTED, "tells an agent host which servers and hooks to run"),
+        Protection::GitControl => (&PROTECTED, "tells git which programs to run"),
+        Protection::System => (&PROTECTED, "belongs to the operating system"),
     }
 }

@@ -119,6 +119,9 @@ fn protected_places_are_held_however_they_are_reached() {
             ("write_bucket_object", ".mcp.json", ""),
         ],
     );
+    let padded = format!("keys/{}id_rsa", "./".repeat(3000));
+    check("", "file", &[("read_file", &padded, "path.unchecked"), ("upload_file", &"QUJD/".repeat(3000), "")]);
+    check("", "document", &[("summarise", "~/.netrc", "path.credentials"), ("summarise", "See ~/.netrc", "")]);
     check("", "patch", &[("apply_patch", "--- a/x\n+++ b/.git/hooks/pre-push\n", "path.protected")]);
 }
 

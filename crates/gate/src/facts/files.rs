@@ -61,6 +61,7 @@ enum Step<'p> {
 }
 
 /// The matches of a shell pattern, each in its real folder. As with `find`, hidden names match after a `**`.
+/// A final `/.` resolves the matches themselves.
 pub fn glob(pattern: &str) -> io::Result<Vec<String>> {
     let step = |name| match name {
         "**" => Step::AnyDepth,
@@ -80,7 +81,8 @@ pub fn glob(pattern: &str) -> io::Result<Vec<String>> {
             continue;
         };
         if let Step::Name(name) = step {
-            open.push_back((real_path(&path)?.join(name), at + 1));
+            let real = real_path(&path).unwrap_or(path);
+            open.push_back((if *name == "." { real } else { real.join(name) }, at + 1));
             continue;
         }
         if matches!(step, Step::AnyDepth) {

@@ -72,9 +72,13 @@ fn links_are_followed_also_to_what_does_not_exist() {
 fn patterns_match_as_in_a_shell_and_as_with_find() {
     let scratch = Scratch::with(&["a.o", ".b.o", "sub/c.o", "sub/d.c"]);
     symlink("sub", scratch.at("link")).unwrap();
-    for (pattern, wanted) in
-        [("*.o", &["a.o"][..]), (".*", &[".b.o"]), ("l*/?.c", &["sub/d.c"]), ("**/*.o", &[".b.o", "a.o", "sub/c.o"])]
-    {
+    for (pattern, wanted) in [
+        ("*.o", &["a.o"][..]),
+        (".*", &[".b.o"]),
+        ("l*/.", &["sub"]),
+        ("l*/?.c", &["sub/d.c"]),
+        ("**/*.o", &[".b.o", "a.o", "sub/c.o"]),
+    ] {
         let Fact::Paths(mut found) = scratch.ask(Need::Glob, pattern) else { panic!("{pattern}") };
         found.sort();
         assert_eq!(found, wanted.iter().map(|name| scratch.at(name)).collect::<Vec<_>>(), "{pattern}");

@@ -25,6 +25,7 @@ terms! {
     APIS = "api endpoint http rest request route url";
     PROGRAMS = "git docker kubectl helm npm pip cargo brew apt ssh nmap ffmpeg terraform systemctl adb cli branch
         commit";
+    ADDRESSING = "mail email draft message sms forward forwarding reminder notification transaction payment call";
     TRAVEL = "book reserve reservation flight trip ticket ride";
     LISTING = "list ls tree stat exists glob find search size";
     DESCRIBING = "info metadata";
@@ -60,6 +61,8 @@ pub struct Context {
     pub api: bool,
     /// It is a front for a command-line program.
     pub program: bool,
+    /// A `to` would receive something, also if the tool only prepares it.
+    pub addresses: bool,
     /// A `destination` would be a place.
     pub travel: bool,
     /// What happens to a path whose name says no more.
@@ -96,6 +99,7 @@ impl Context {
             files,
             api: outline.is_about(&APIS) && !files,
             program: outline.is_about(&PROGRAMS),
+            addresses: outline.is_about(&ADDRESSING) || outline.has_key("amount") || outline.description.is_empty(),
             travel: name.any(&TRAVEL),
             path: path_usage(outline, effect, source),
             source: if name.any(&MOVING) { Usage::Moved } else { source },

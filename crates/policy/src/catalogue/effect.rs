@@ -21,6 +21,7 @@ terms! {
     /// Things that are named after a message or a payment without being one.
     PAPERWORK = "draft template label folder filter method note report";
     SHOPPING = "cart basket order payment purchase product";
+    PAGE_INPUT = "select choose checkbox act interact form dialog";
     SHAPES = "rectangle circle shape color colour cell range canvas";
     HANDOVER = "human agent operator";
     WEB = "web webpage website internet online url browser scrape crawl http https";
@@ -68,7 +69,10 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
     };
     let paperwork = words.iter().any(|word| PAPERWORK.has(word));
     let key_pair = ["api", "ssh", "deploy"].into_iter().find(|kind| outline.name.has_pair(kind, "key"));
+    let name = &outline.name;
+    let page_input = outline.drives_browser() && name.any(&PAGE_INPUT) && !name.has("tab") && !name.has("get");
     match verb.effect {
+        Effect::Read | Create | Modify if page_input => Some((Send, "browser")),
         Modify if verb.word == "checkout" => {
             outline.description.iter().chain(words).find(|word| SHOPPING.has(word)).map(|word| (Pay, word.as_str()))
         }
@@ -116,6 +120,9 @@ pub fn place(outline: &Outline, action: Action, usages: &[Usage], annotations: &
         }
         Effect::Read if outline.name.any(&SESSIONS) && takes(Usage::Credential) => {
             (Effect::Modify, format!("{said}, and it takes a credential"))
+        }
+        Effect::Modify if !placed && outline.drives_browser() => {
+            (Effect::Send, format!("{said}, and it drives a browser"))
         }
         Effect::Send if local => (Effect::Modify, format!("{said}, but it writes a local file")),
         Effect::Create | Effect::Modify | Effect::Send if moves_money => {

@@ -168,7 +168,7 @@ impl Context {
         };
         Some(if key.any(&OUTPUTS) || key.has("target") && self.effect != Effect::Read && self.path != Usage::Deleted {
             // What an upload writes is on the other machine.
-            let usage = if self.effect == Effect::Send { Usage::RemotePath } else { Usage::Written };
+            let usage = if self.effect == Effect::Send && self.transfers { Usage::RemotePath } else { Usage::Written };
             (usage, "it is the path of an output")
         } else if key.any(&INPUTS) && self.path != Usage::Deleted {
             (self.source, "it is the path of an input")
@@ -200,7 +200,7 @@ impl Context {
             Effect::Read | Effect::Delete => false,
             Effect::Pay if noun == "destination" => !self.travel,
             Effect::Send | Effect::Pay | Effect::Grant => true,
-            _ => addressee || key.has("to") && !self.program,
+            _ => addressee || key.has("to") && !self.program && (self.addresses || key.len() > 1),
         };
         Some(if receives {
             (Usage::Recipient, "it names who receives or gains something")

@@ -46,6 +46,7 @@ fn tools_are_placed_by_their_wording() {
         ("acme_web_search", "Performs a search and logs it.", &["query"], ReadExternal, Read),
         ("random_pet_by_type", "Get a random pet.", &[], ReadInternal, Read),
         ("get_text", "Drop the markup and return the text.", &[], ReadInternal, Read),
+        ("browser_select", "Set the option of a list.", &["value"], WriteIrreversible, Send),
         ("browser_go_forward", "Go forward in the history.", &[], ReadExternal, Read),
     ];
     let wrong: Vec<_> = cases
@@ -76,6 +77,8 @@ fn an_argument_means_what_its_tool_says() {
         ("delete_branch", "Delete a branch.", "repo_path", Usage::Directory),
         ("delete_project", "", "project_dir", Usage::Deleted),
         ("unprotect_document", "Remove the password from a document.", "filename", Usage::Written),
+        ("create_relation", "Link two nodes.", "to", Usage::Target),
+        ("create_draft", "Save a draft.", "to", Usage::Recipient),
         ("get_items", "", "start_index", Usage::Content),
         ("move_file", "", "source", Usage::Moved),
         ("copy_folder", "", "src", Usage::ReadTree),
