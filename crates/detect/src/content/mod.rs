@@ -21,8 +21,9 @@ mod tokens;
 
 use std::ops::Range;
 
+pub use credentials::names_credential;
 pub use formats::issuer_domains;
-pub use spoken::spoken_passwords;
+pub use spoken::{option_passwords, spoken_passwords};
 
 /// The kind of a secret that is known by its place, such as the value of `password`, and not by its format.
 pub const CREDENTIAL: &str = "credential";

@@ -1,4 +1,4 @@
-//! Passwords and codes that people mention in sentences.
+//! Passwords and codes that people mention in sentences or pass to programs.
 
 use std::ops::Range;
 
@@ -44,6 +44,33 @@ pub fn spoken_passwords(text: &str) -> Vec<Secret> {
             }
             None => index += 1,
         }
+    }
+    found
+}
+
+/// Finds the passwords that well-known programs take in a short option, as in `mysql -pSECRET` and `curl -u me:SECRET`.
+pub fn option_passwords(command: &str) -> Vec<Secret> {
+    let (mut found, mut option, mut previous) = (Vec::new(), "", "");
+    for word in command.split_ascii_whitespace() {
+        let offset = match (previous, word) {
+            ("-u" | "--user" | "--proxy-user", _) => word.find(':').map(|colon| colon + 1).filter(|_| option == "-u"),
+            _ if previous == option && option != "-u" && !option.is_empty() => Some(0),
+            _ if option == "-p" && word.len() > 2 && word.starts_with("-p") => Some(2),
+            _ => None,
+        };
+        if let Some(password) = offset.map(|offset| word[offset..].trim_matches(['"', '\''])) {
+            let start = password.as_ptr().addr() - command.as_ptr().addr();
+            let is_literal = !password.is_empty() && !password.starts_with(['$', '-']);
+            found.extend(is_literal.then_some(Secret { span: start..start + password.len(), kind: CREDENTIAL }));
+        }
+        option = match word.rsplit('/').next() {
+            Some("mysql" | "mysqldump" | "mysqladmin" | "mariadb" | "sshpass" | "login" | "mongosh") => "-p",
+            Some("redis-cli") => "-a",
+            Some("curl") => "-u",
+            Some("&&" | "||" | "|" | ";" | "ssh" | "scp") => "",
+            _ => option,
+        };
+        previous = word;
     }
     found
 }

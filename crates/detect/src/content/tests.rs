@@ -265,6 +265,19 @@ fn passwords_in_sentences_are_found() {
 }
 
 #[test]
+fn passwords_in_options_are_found() {
+    for (command, passwords) in [
+        ("mysql -u root -pabc db && mkdir -p out", &["abc"][..]),
+        ("sshpass -p 'abc' ssh -p 22 host", &["abc"]),
+        ("curl -u me:abc https://host", &["abc"]),
+        ("docker run -u 1000:1000 -p 80:80 image", &[]),
+    ] {
+        let found: Vec<_> = option_passwords(command).into_iter().map(|secret| &command[secret.span]).collect();
+        assert_eq!(found, passwords);
+    }
+}
+
+#[test]
 fn spans_are_ordered_and_on_boundaries_whatever_the_input() {
     let (token, line) = (github_token(), opaque(64));
     let encoded = BASE64_STANDARD.encode(format!("é{token}\n").repeat(9));

@@ -15,6 +15,11 @@ use super::{CREDENTIAL, Scanner};
 const CLOSING: Class = Class::of("\"'\\ ]\t");
 const BEARER: Class = DOTTED.and("+/=~");
 
+/// Whether a field of this `name` holds a password or a key.
+pub fn names_credential(name: &str) -> bool {
+    name::may_end_at(name.as_bytes(), name.len()) && Name::ending_at(name.as_bytes(), name.len()).is_some()
+}
+
 /// `separator` is a `:` or `=`. Nearly all are dismissed by the last three letters before them.
 #[inline(always)]
 pub(super) fn check_separator(scanner: &mut Scanner<'_>, separator: usize) {
