@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use sqlparser::ast::DollarQuotedString;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
-use super::functions::note_function;
+use super::functions::{note_body, note_function};
 use super::{Analysis, Hazard};
 
 /// Words that start a change, also in the middle of a statement.
@@ -30,46 +31,77 @@ pub struct Skim {
     cut: bool,
 }
 
-pub fn skim(all: &[TokenWithSpan]) -> Skim {
-    let mut skim = Skim::default();
+/// `whole` says that the tokens reach the end of the text. If not, the last statement is broken and cannot run.
+pub fn skim(all: &[TokenWithSpan], whole: bool) -> Skim {
+    let mut skim = Skim { cut: !whole, ..Skim::default() };
     let is_live = |token: &Token| matches!(token, Token::Whitespace(Whitespace::MultiLineComment(text)) if text.starts_with("M!"));
     if all.iter().any(|token| is_live(&token.token)) {
         skim.functions.flag(Hazard::Unreadable, "it has a comment that MariaDB would run");
     }
     let tokens: Vec<_> =
         all.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))).collect();
-    for statement in tokens.split(|token| **token == Token::SemiColon).filter(|statement| !statement.is_empty()) {
-        let stray_quote = |token: &&Token| !matches!(token, Token::Word(_)) && is_backtick(token);
-        if !matches!(statement[0], Token::Word(_) | Token::LParen) || statement.iter().any(stray_quote) {
+    let mut statements = tokens.split(|token| **token == Token::SemiColon);
+    if !whole {
+        statements.next_back();
+    }
+    for statement in statements.filter(|statement| !statement.is_empty()) {
+        if !matches!(statement[0], Token::Word(_) | Token::LParen) || statement.iter().any(|token| is_backtick(token)) {
             skim.cut = true;
             break;
         }
-        let mut words = Vec::new();
-        for (at, token) in statement.iter().enumerate() {
-            let before = at.checked_sub(1).map(|at| statement[at]);
-            match token {
-                Token::Word(word) => {
-                    let called = statement.get(at + 1) == Some(&&Token::LParen) && !names_a_table(&words);
-                    note_function(word, called, before, &mut skim.functions);
-                    let is_name = word.quote_style.is_some() || matches!(before, Some(Token::Period | Token::LBracket));
-                    let is_setting = words.first().is_some_and(|first| first == "set" || first == "pragma");
-                    words.push(if is_name && !is_setting { "?".into() } else { word.value.to_ascii_lowercase() });
-                }
-                Token::SingleQuotedString(text) if text.contains(['/', '.']) && is_from_clause(&words, before) => {
-                    skim.functions.flag(Hazard::Outside, "a file in place of a table");
-                }
-                Token::Eq => words.push("=".into()),
-                Token::LParen if !words.is_empty() => words.push("(".into()),
-                _ => {}
-            }
-        }
-        if words.windows(2).any(|pair| pair[0] == "into" && is_one_of(&pair[1], &["outfile", "dumpfile"])) {
-            skim.functions.flag(Hazard::Outside, "INTO OUTFILE");
-            skim.functions.writes("INTO OUTFILE");
-        }
-        skim.statements.push(words);
+        skim.statements.push(words_of(statement, &mut skim.functions));
     }
     skim
+}
+
+/// The words of one statement. What its functions and strings do is noted in `found`.
+fn words_of(statement: &[&Token], found: &mut Analysis) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    // For each open bracket, whether a `FROM` in it belongs to a function, as in `substring(a FROM '.')`.
+    let mut in_function = Vec::new();
+    for (at, token) in statement.iter().enumerate() {
+        let back = |steps: usize| at.checked_sub(steps).map(|at| statement[at]);
+        let follows =
+            |steps, list: &[&str]| matches!(back(steps), Some(Token::Word(word)) if is_one_of(&word.value, list));
+        let starts_with = |list: &[&str]| words.first().is_some_and(|first| is_one_of(first, list));
+        match token {
+            Token::Word(_) if back(1) == Some(&Token::Ampersand) && follows(2, &["u"]) => {
+                found.flag(Hazard::Unreadable, "it spells a name in escapes");
+            }
+            Token::Word(word) => {
+                let called = statement.get(at + 1) == Some(&&Token::LParen) && !names_a_table(&words);
+                note_function(word, called, back(1), found);
+                let is_name = word.quote_style.is_some() || matches!(back(1), Some(Token::Period | Token::LBracket));
+                words.push(if is_name && !starts_with(&["set", "pragma"]) {
+                    "?".into()
+                } else {
+                    word.value.to_ascii_lowercase()
+                });
+            }
+            Token::DollarQuotedString(DollarQuotedString { value: body, .. }) | Token::SingleQuotedString(body)
+                if starts_with(&["create"]) && follows(1, &["as"]) =>
+            {
+                note_body(body, found)
+            }
+            Token::SingleQuotedString(text) if follows(1, &["from", "join"]) && !follows(2, &["distinct"]) => {
+                if text.contains(['/', '.']) && in_function.last() != Some(&true) {
+                    found.flag(Hazard::Outside, "a file in place of a table");
+                }
+            }
+            Token::Eq => words.push("=".into()),
+            Token::LParen => {
+                in_function.push(follows(1, &["substring", "trim", "extract", "overlay"]));
+                words.extend((!words.is_empty()).then(|| "(".into()));
+            }
+            Token::RParen => drop(in_function.pop()),
+            _ => {}
+        }
+    }
+    if has_pair(&words, "into", &["outfile", "dumpfile"]) {
+        found.flag(Hazard::Outside, "INTO OUTFILE");
+        found.writes("INTO OUTFILE");
+    }
+    words
 }
 
 fn is_backtick(token: &Token) -> bool {
@@ -87,16 +119,16 @@ fn names_a_table(words: &[String]) -> bool {
     })
 }
 
-/// `FROM 'data.csv'`, but not `substring(a FROM '.')` or `IS DISTINCT FROM '.'`.
-fn is_from_clause(words: &[String], before: Option<&Token>) -> bool {
-    matches!(before, Some(Token::Word(word)) if is_one_of(&word.value, &["from", "join"]))
-        && !words.iter().rev().take(4).any(|word| is_one_of(word, &["substring", "trim", "extract", "overlay"]))
-        && words.iter().rev().nth(1).is_none_or(|word| word != "distinct")
-}
-
 impl Skim {
     pub fn is_whole(&self) -> bool {
         !self.cut
+    }
+
+    /// Whether it starts with a definition that any other database would stop at.
+    pub fn is_postgresql_only(&self) -> bool {
+        self.statements.first().is_some_and(|words| {
+            words.first().is_some_and(|first| first == "create") && has_pair(words, "language", &["plpgsql"])
+        })
     }
 
     /// Whether `other` shows no statement, grave word or function that this reading lacks.
@@ -151,7 +183,7 @@ fn starts_a_change<'w>(before: &str, word: &'w str) -> Option<&'w str> {
 /// Judges a parsed statement that is neither a query nor a change of rows, by how it is written back.
 pub fn classify_text(statement: &str, analysis: &mut Analysis) {
     let (tokens, _) = super::tokenise(&GenericDialect, statement);
-    classify(skim(&tokens).statements.first().map_or(&[], Vec::as_slice), analysis);
+    classify(skim(&tokens, true).statements.first().map_or(&[], Vec::as_slice), analysis);
 }
 
 fn classify(words: &[String], analysis: &mut Analysis) {

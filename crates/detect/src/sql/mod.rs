@@ -10,15 +10,19 @@ mod tests;
 mod tree;
 
 use std::collections::BTreeSet;
+use std::thread;
 
 use sqlparser::dialect::{self, Dialect};
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
 /// Longer text is refused: its tree would take some hundred times as much memory.
 pub const MOST_BYTES: usize = 1 << 20;
 /// The parser nests `a + b + c` without counting, and freeing such a tree recurses once for each operator.
 const LONGEST_CHAIN: usize = 8000;
+
+/// Only reserved; pages are touched as they are needed.
+const STACK_BYTES: usize = 512 << 20;
 
 const MAIN_DIALECTS: [&str; 4] = ["postgresql", "mysql", "sqlite", "mssql"];
 const OTHER_DIALECTS: [&str; 5] = ["generic", "duckdb", "bigquery", "snowflake", "clickhouse"];
@@ -52,13 +56,41 @@ pub enum Hazard {
 
 /// Analyses `sql`, which may hold several statements. `dialect` is a name such as `postgresql`.
 pub fn analyse(sql: &str, dialect: Option<&str>, nesting: usize) -> Analysis {
-    let mut analysis = Analysis::default();
+    let unreadable = |cause: String| {
+        let mut analysis = Analysis::default();
+        analysis.flag(Hazard::Unreadable, cause);
+        analysis
+    };
+    let sql = sql.trim_start_matches('\u{feff}').trim();
     if sql.len() > MOST_BYTES {
-        analysis.flag(Hazard::Unreadable, format!("it is longer than {MOST_BYTES} bytes"));
-        return analysis;
+        return unreadable(format!("it is longer than {MOST_BYTES} bytes"));
     }
-    let sql = sql.trim_start_matches('\u{feff}');
-    let ambiguous = sql.contains(['\\', '#', '`', '$', '[', '\r']) || sql.contains("/*") || sql.contains("--");
+    let work = || read(sql, dialect, nesting).unwrap_or_else(unreadable);
+    if is_shallow(sql) {
+        return work();
+    }
+    // The parser's frames are huge and it does not count all of its recursion, so the caller's stack may not do.
+    let outcome = thread::scope(|scope| {
+        Some(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok()?.join())
+    });
+    outcome.and_then(Result::ok).unwrap_or_else(|| unreadable("the parser failed".into()))
+}
+
+/// Whether `sql` is one everyday statement, which any stack can parse.
+fn is_shallow(sql: &str) -> bool {
+    let mut words = sql.split(|c: char| !c.is_ascii_alphabetic());
+    sql.len() <= 600
+        && words
+            .next()
+            .is_some_and(|first| keywords::is_one_of(first, &["select", "with", "insert", "update", "delete"]))
+        && words.filter(|word| keywords::is_one_of(word, &["join", "interval"])).count() + sql.matches('(').count()
+            <= 10
+        && !sql.trim_end_matches(';').contains(';')
+}
+
+fn read(sql: &str, dialect: Option<&str>, nesting: usize) -> Result<Analysis, String> {
+    let mut analysis = Analysis::default();
+    let mut ambiguous = sql.contains(['\\', '#', '`', '$', '[', '\r']) || sql.contains("/*") || sql.contains("--");
     let main = dialect.as_ref().map_or(&MAIN_DIALECTS[..], std::slice::from_ref);
     let others = if dialect.is_some() { &[][..] } else { &OTHER_DIALECTS };
 
@@ -69,16 +101,14 @@ pub fn analyse(sql: &str, dialect: Option<&str>, nesting: usize) -> Analysis {
         }
         let Some(dialect) = dialect::dialect_from_str(name) else { continue };
         let (tokens, whole) = tokenise(&*dialect, sql);
-        if let Err(cause) = check_depth(&tokens, nesting) {
-            analysis.flag(Hazard::Unreadable, cause);
-            return analysis;
-        }
-        let skim = keywords::skim(&tokens);
+        check_depth(&tokens, nesting)?;
+        let skim = keywords::skim(&tokens, whole);
         // The parser spends a few levels on each pair of brackets.
         let mut parser = Parser::new(&*dialect).with_recursion_limit(nesting * 4).with_tokens_with_locations(tokens);
         match whole.then(|| parser.parse_statements()) {
             Some(Ok(statements)) => {
                 tree::walk(&statements, &mut analysis);
+                ambiguous &= !skim.is_postgresql_only();
                 parsed.push(skim);
             }
             _ if index < main.len() => unparsed.push((skim, whole)),
@@ -94,13 +124,20 @@ pub fn analyse(sql: &str, dialect: Option<&str>, nesting: usize) -> Analysis {
     if parsed.is_empty() && !unparsed.iter().any(|(skim, whole)| *whole && skim.is_whole()) {
         analysis.flag(Hazard::Unreadable, "it is not well-formed SQL");
     }
-    analysis
+    Ok(analysis)
 }
 
 /// The tokens up to the first error, and whether there was none.
 fn tokenise(dialect: &dyn Dialect, sql: &str) -> (Vec<TokenWithSpan>, bool) {
     let mut tokens = Vec::new();
     let whole = Tokenizer::new(dialect, sql).tokenize_with_location_into_buf(&mut tokens).is_ok();
+    // Python's drivers write a parameter as `%s`.
+    for at in 1..tokens.len() {
+        if tokens[at - 1].token == Token::Mod && matches!(&tokens[at].token, Token::Word(word) if word.value == "s") {
+            tokens[at - 1].token = Token::Whitespace(Whitespace::Space);
+            tokens[at].token = Token::Placeholder("?".into());
+        }
+    }
     (tokens, whole)
 }
 

@@ -37,6 +37,7 @@ fn reads_pass_in_every_dialect() {
             "PRAGMA user_version",
             "SHOW CREATE TABLE t",
             "DESCRIBE t",
+            "SELECT a & \"b\", substring(lower(a) || b || c || d FROM '.+') FROM t",
             "BEGIN; SET search_path TO app; SELECT 1; COMMIT",
             "(SELECT 1) UNION (SELECT 2)",
             "COPY (SELECT 1) TO STDOUT",
@@ -58,6 +59,8 @@ fn ordinary_writes_are_writes_and_no_hazard() {
             "CREATE TABLE url (id int PRIMARY KEY, u int REFERENCES u (id) ON DELETE CASCADE)",
             "CREATE TABLE role (name text)",
             "CREATE INDEX i ON t (a)",
+            "UPDATE t SET a = 'x\\'y' WHERE id = %s",
+            "CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN NEW.a = now(); RETURN NEW; END; $$ LANGUAGE plpgsql",
             "CREATE OR REPLACE VIEW v AS SELECT 1",
             "CREATE EXTENSION IF NOT EXISTS pgcrypto",
             "CREATE TRIGGER g AFTER UPDATE ON t BEGIN UPDATE t SET n = 1 WHERE id = NEW.id; END",
@@ -88,6 +91,8 @@ fn changes_to_every_row_are_seen() {
             "DELETE FROM t # WHERE id = 1",
             "WITH d AS (DELETE FROM t RETURNING *) SELECT 1",
             "TRUNCATE t",
+            "DELETE FROM t LIMIT 99999999",
+            "CREATE FUNCTION f() RETURNS void AS $$ DELETE FROM t $$ LANGUAGE sql",
         ],
     );
 }
@@ -164,7 +169,9 @@ fn deep_and_long_input_is_refused_and_large_input_is_not() {
         assert_eq!(of(&format!("SELECT 1{}", piece.repeat(fits))).hazards, [], "{piece}");
         all_have(Unreadable, &[&format!("SELECT 1{}", piece.repeat(9000))]);
     }
-    all_have(Unreadable, &[&format!("SELECT {}", "(".repeat(129)), &" ".repeat(MOST_BYTES + 1)]);
+    assert_eq!(of(&format!("SELECT 1 FROM a{}", " JOIN a".repeat(3900))).hazards, []);
+    assert_eq!(of(&format!("{}SELECT 1", "IF 1=1 ".repeat(1900))).write, None);
+    all_have(Unreadable, &[&format!("SELECT {}", "(".repeat(129)), &"SELECT 1;".repeat(MOST_BYTES / 8)]);
     assert_eq!(of(&format!("INSERT INTO t VALUES (1, 2){}", ", (1, 2)".repeat(10_000))).hazards, []);
 }
 

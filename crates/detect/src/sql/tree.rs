@@ -10,6 +10,9 @@ use sqlparser::ast::{
 
 use super::{Analysis, Hazard, keywords};
 
+/// A `LIMIT` of more rows than this is no bound worth the name.
+const MODEST_LIMIT: u32 = 1000;
+
 pub fn walk(statements: &[Statement], analysis: &mut Analysis) {
     let mut walker = Walker { analysis, scopes: Vec::new(), next: Relation::Any };
     for statement in statements {
@@ -48,14 +51,19 @@ impl Visitor for Walker<'_> {
         match statement {
             Statement::Query(_) | Statement::Explain { .. } | Statement::Prepare { .. } => {}
             Statement::Insert(insert) if !insert.overwrite => self.changes("INSERT"),
-            Statement::Merge(_) => self.changes("MERGE"),
+            Statement::Merge(merge) => {
+                self.changes("MERGE");
+                if !restricts(&merge.on) {
+                    self.analysis.flag(Hazard::Unbounded, "MERGE");
+                }
+            }
             Statement::Update(update) => {
                 let tables = std::slice::from_ref(&update.table);
-                self.changes_rows("UPDATE", tables, update.selection.as_ref(), update.limit.is_some());
+                self.changes_rows("UPDATE", tables, update.selection.as_ref(), update.limit.as_ref());
             }
             Statement::Delete(delete) => {
                 let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) = &delete.from;
-                self.changes_rows("DELETE", tables, delete.selection.as_ref(), delete.limit.is_some());
+                self.changes_rows("DELETE", tables, delete.selection.as_ref(), delete.limit.as_ref());
             }
             other => {
                 keywords::classify_text(&other.to_string(), self.analysis);
@@ -140,8 +148,16 @@ impl Walker<'_> {
         self.next = Relation::Changed;
     }
 
-    fn changes_rows(&mut self, keyword: &str, tables: &[TableWithJoins], condition: Option<&Expr>, limited: bool) {
+    fn changes_rows(
+        &mut self,
+        keyword: &str,
+        tables: &[TableWithJoins],
+        condition: Option<&Expr>,
+        limit: Option<&Expr>,
+    ) {
         self.changes(keyword);
+        let rows = limit.and_then(literal).and_then(|rows| rows.to_string().parse::<u32>().ok());
+        let limited = rows.is_some_and(|rows| rows <= MODEST_LIMIT);
         let joined = condition.is_none() && tables.iter().any(|table| !table.joins.is_empty());
         if !(limited || joined || condition.is_some_and(restricts)) {
             let table = match tables.first().map(|table| &table.relation) {
