@@ -18,13 +18,14 @@ pub struct Question {
     shown: Vec<(String, Option<String>)>,
     /// When it was asked or, later, answered.
     since: Timestamp,
+    expiry_seconds: u32,
     pub approved: Option<bool>,
 }
 
 impl Question {
     /// A clock that was set back does not stretch the time either.
-    pub fn is_live(&self, now: Timestamp, expiry_seconds: u32) -> bool {
-        now.abs_diff(self.since) < u64::from(expiry_seconds) * 1000
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        now.abs_diff(self.since) < u64::from(self.expiry_seconds) * 1000
     }
 
     /// Whether the person was shown `finding`. A retry that brings a new finding is a new question.
@@ -59,7 +60,8 @@ impl Questions {
                     self.0.remove(0);
                 }
                 let shown = call.findings.iter().map(|finding| (finding.rule.clone(), finding.value.clone())).collect();
-                self.0.push(Question { seq, digest: call.digest.clone(), shown, since: event.at, approved: None });
+                let (digest, expiry_seconds) = (call.digest.clone(), call.expiry_seconds.unwrap_or_default());
+                self.0.push(Question { seq, digest, shown, since: event.at, expiry_seconds, approved: None });
             }
             Body::Call(call) if call.verdict == Verdict::Allow => {
                 self.0.retain(|question| question.digest != call.digest);

@@ -33,6 +33,11 @@ impl Tool {
             schemas: Schemas::of(definition),
         }
     }
+
+    /// Whether results come out the same under `other`'s policy.
+    pub fn screens_like(&self, other: &Self) -> bool {
+        (self.policy.profile, &self.policy.settings.results) == (other.policy.profile, &other.policy.settings.results)
+    }
 }
 
 /// Who is calling, as established outside the model's reach.

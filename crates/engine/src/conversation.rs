@@ -29,6 +29,8 @@ pub struct Conversation {
     pub breaker: Breaker,
     /// The conversations whose taint this one inherits.
     pub sources: BTreeSet<String>,
+    /// Another agent handed this one its work.
+    pub delegated: bool,
     /// The digests of the user's messages.
     pub requests: BTreeSet<u64>,
     /// The latest calls, oldest first.
@@ -61,6 +63,19 @@ impl Conversation {
         postcard::from_bytes(snapshot).ok()
     }
 
+    /// Takes on the taint of `other` and none of its vouching. Of a conversation that is unknown, assume the worst.
+    pub fn inherit(&mut self, other: Option<&Self>) {
+        if let Some(other) = other {
+            self.flow.inherit(&other.flow);
+            self.history.inherit(&other.history);
+        } else {
+            let body = Body::Forgotten { cause: "a conversation that it inherits from is unknown".into() };
+            let event = Event { at: self.last_at, body, prints: Vec::new() };
+            self.flow.absorb(self.head, &event);
+            self.history.absorb(self.head, &event);
+        }
+    }
+
     /// Folds in the next event.
     pub fn absorb(&mut self, event: &Event) {
         if let Body::Ended { .. } = event.body {
@@ -89,7 +104,11 @@ impl Conversation {
                 }
             }
             Body::Announced { digest } => keep_recent(&mut self.announced, (event.at, digest.clone())),
-            Body::Delegated { from } => drop(self.sources.insert(from.clone())),
+            Body::Delegated { from } => {
+                self.delegated = true;
+                self.sources.insert(from.clone());
+            }
+            Body::Adjoined { with } => drop(self.sources.insert(with.clone())),
             Body::Idle => self.history.reset_counters(),
             _ => {}
         }

@@ -2,9 +2,9 @@
 
 use callgate_policy::{Policy, Verdict};
 
-use crate::event::{Body, CallRecord, Seq};
+use crate::event::{CallRecord, Seq};
 use crate::reach::Reach;
-use crate::{Call, Case, Charge, Conversation, Event, Facts, Finding, Inquiry, Key, Lifted, Need, Rule, Standing};
+use crate::{Call, Case, Charge, Conversation, Facts, Finding, Inquiry, Key, Lifted, Need, Rule, Standing, Tool};
 use crate::{breaker, declared, definitions, flow, guards, screen, sequences};
 
 #[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
@@ -33,6 +33,8 @@ pub struct Decision {
 #[derive(Clone, Copy)]
 pub struct Grounds<'a> {
     pub policy: &'a Policy,
+    /// A second policy that the call must pass as well, and the tool under it.
+    pub tightening: Option<(&'a Policy, &'a Tool)>,
     pub key: &'a Key,
     pub conversation: &'a Conversation,
     pub standing: &'a Standing,
@@ -43,29 +45,30 @@ pub struct Grounds<'a> {
 
 /// Runs every check on `call`. The strictest finding wins.
 pub fn decide(grounds: Grounds<'_>, call: Call<'_>) -> Outcome {
-    let Grounds { policy, key, conversation, standing, facts, given } = grounds;
+    let Grounds { policy, tightening, key, conversation, standing, facts, given } = grounds;
+    let (mut inquiry, digest) = (Inquiry::new(facts), call.digest(key));
     let arguments = call.tool.profile.arguments(call.arguments);
     let case = Case { call, arguments: &arguments, conversation, policy, key };
-    let (mut inquiry, mut findings) = (Inquiry::new(facts), given.to_vec());
-
-    let declared::Spending { tally, charges } = declared::check(&case, &mut inquiry, &mut findings);
-    let reach = guards::check(&case, &mut inquiry, &mut findings);
-    if !inquiry.is_settled() {
+    let Some(Examined { mut findings, mut spending, reach, prints, origin, marks }) =
+        examine(&case, &digest, given, &mut inquiry)
+    else {
         return Outcome::Needs(inquiry.into_needs());
+    };
+    if let Some((policy, tool)) = tightening {
+        let arguments = tool.profile.arguments(call.arguments);
+        let case = Case { call: Call { tool, ..call }, arguments: &arguments, policy, ..case };
+        let Some(stricter) = examine(&case, &digest, &[], &mut inquiry) else {
+            return Outcome::Needs(inquiry.into_needs());
+        };
+        Finding::merge(&mut findings, stricter.findings);
+        spending.merge(stricter.spending, grounds.policy);
     }
-    screen::check_outgoing(&case, &reach, &mut findings);
-    let (prints, origin) = flow::check(&case, &reach, &mut findings);
-    let marks = sequences::check(&case, &reach, &mut findings);
-    let digest = call.digest(key);
-    breaker::check(&case, &digest, &mut findings);
 
-    let question = conversation.questions.about(&digest);
-    let question = question.filter(|question| question.is_live(call.at, policy.settings.approvals.expiry_seconds));
+    let question = conversation.questions.about(&digest).filter(|question| question.is_live(call.at));
     let approval = question.filter(|question| question.approved == Some(true));
     let settle = |findings: &mut [Finding]| {
-        declared::lift(&call.tool.policy, findings);
         for finding in findings.iter_mut() {
-            mask(key, finding);
+            finding.mask(key);
             finding.lifted = finding.lifted.or_else(|| match finding.verdict {
                 Verdict::Allow => None,
                 Verdict::Challenge if call.reason.is_some() => Some(Lifted::ReasonGiven),
@@ -85,6 +88,7 @@ pub fn decide(grounds: Grounds<'_>, call: Call<'_>) -> Outcome {
         if !inquiry.is_settled() {
             return Outcome::Needs(inquiry.into_needs());
         }
+        declared::lift(&call.tool.policy, &mut findings[settled..]);
         settle(&mut findings[settled..]);
     }
 
@@ -103,35 +107,47 @@ pub fn decide(grounds: Grounds<'_>, call: Call<'_>) -> Outcome {
         verdict,
         findings,
         facts: facts.clone(),
-        tally,
+        tally: spending.tally,
         marks,
         reason: call.reason.map(|reason| screen::mask_text(key, reason).into_owned()),
         approval: approval.filter(|_| verdict == Verdict::Allow).map(|approval| approval.seq),
+        expiry_seconds: (verdict == Verdict::Ask).then_some(policy.settings.approvals.expiry_seconds),
         host_id: None,
         cumulative: breaker::is_cumulative(&case),
     };
-    let charges = if verdict == Verdict::Allow { charges } else { Vec::new() };
     let open_question = open_question.map(|question| question.seq);
-    Outcome::Decided(Decision { record, charges, prints, origin, reach, open_question })
+    Outcome::Decided(Decision { record, charges: spending.charges, prints, origin, reach, open_question })
 }
 
-/// Findings quote arguments, and go to the log and the agent.
-fn mask(key: &Key, finding: &mut Finding) {
-    for text in [Some(&mut finding.message), finding.value.as_mut(), finding.remedy.as_mut()].into_iter().flatten() {
-        *text = screen::mask_text(key, text).into_owned();
+/// What the checks make of a call under one policy.
+struct Examined {
+    findings: Vec<Finding>,
+    spending: declared::Spending,
+    reach: Reach,
+    prints: Vec<u8>,
+    origin: flow::Origin,
+    marks: sequences::Marks,
+}
+
+/// `None` if `inquiry` is left with open questions.
+fn examine(case: &Case<'_>, digest: &str, given: &[Finding], inquiry: &mut Inquiry<'_>) -> Option<Examined> {
+    let mut findings = given.to_vec();
+    let spending = declared::check(case, inquiry, &mut findings);
+    let reach = guards::check(case, inquiry, &mut findings);
+    if !inquiry.is_settled() {
+        return None;
     }
+    screen::check_outgoing(case, &reach, &mut findings);
+    let (prints, origin) = flow::check(case, &reach, &mut findings);
+    let marks = sequences::check(case, &reach, &mut findings);
+    breaker::check(case, digest, &mut findings);
+    declared::lift(&case.call.tool.policy, &mut findings);
+    Some(Examined { findings, spending, reach, prints, origin, marks })
 }
 
 /// The verdict that `findings` impose together.
 pub fn strictest(findings: &[Finding]) -> Verdict {
     findings.iter().map(Finding::enforced).max().unwrap_or(Verdict::Allow)
-}
-
-impl Decision {
-    /// The event that records this decision.
-    pub fn into_event(self, at: crate::Timestamp) -> Event {
-        Event { at, body: Body::Call(self.record), prints: self.prints }
-    }
 }
 
 /// Every built-in rule.

@@ -22,6 +22,7 @@ pub struct Event {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Body {
     Request(Request),
@@ -35,6 +36,10 @@ pub enum Body {
     /// Another conversation handed work to this one. Its taint is inherited, and none of its vouching.
     Delegated {
         from: String,
+    },
+    /// Calls of this conversation cannot be told from those of another, whose taint is therefore inherited.
+    Adjoined {
+        with: String,
     },
     /// Earlier events are gone or unreadable, so nothing about a value's origin can be ruled out.
     Forgotten {
@@ -150,12 +155,25 @@ pub struct CallRecord {
     /// The question whose approval this call spent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Seq>,
+    /// For an `ask`: the seconds for which it can be answered, and then for which the approval can be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry_seconds: Option<u32>,
     /// The host's own id for the call, by which a hook that fires twice is recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_id: Option<String>,
     /// Making the same call again would repeat its effect on someone else: a second mail, a second payment.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cumulative: bool,
+}
+
+impl CallRecord {
+    /// Turns the record of `question` into that of the call which its approval lets run.
+    pub fn approve(&mut self, question: Seq) {
+        (self.verdict, self.approval, self.expiry_seconds) = (Verdict::Allow, Some(question), None);
+        for finding in self.findings.iter_mut().filter(|finding| finding.enforced() > Verdict::Allow) {
+            finding.lifted = Some(crate::Lifted::Approved);
+        }
+    }
 }
 
 /// Something that a server gave to the agent.

@@ -86,6 +86,11 @@ impl Facts {
         self.0.push((need, fact));
     }
 
+    /// Drops what may have changed because another writer came first.
+    pub fn forget_spending(&mut self) {
+        self.0.retain(|(need, _)| !matches!(need, Need::Spent(_)));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

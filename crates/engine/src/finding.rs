@@ -3,6 +3,8 @@
 use callgate_policy::Verdict;
 use serde::{Deserialize, Serialize};
 
+use crate::{Key, screen};
+
 /// A built-in rule. The reference page is generated from these fields.
 #[derive(Debug)]
 pub struct Rule {
@@ -75,6 +77,20 @@ impl Finding {
     #[must_use]
     pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    /// Findings quote arguments and definitions, and go to the log and the agent.
+    pub fn mask(&mut self, key: &Key) {
+        for text in [Some(&mut self.message), self.value.as_mut(), self.remedy.as_mut()].into_iter().flatten() {
+            *text = screen::mask_text(key, text).into_owned();
+        }
+    }
+
+    /// Adds the findings of a second policy that count, and that `findings` does not already impose.
+    pub fn merge(findings: &mut Vec<Self>, stricter: Vec<Self>) {
+        let imposed = |finding: &Self| (finding.rule.clone(), finding.value.clone(), finding.enforced());
+        let known: foldhash::HashSet<_> = findings.iter().map(imposed).collect();
+        findings.extend(stricter.into_iter().filter(|new| new.lifted.is_none() && !known.contains(&imposed(new))));
     }
 
     /// The verdict that this finding imposes.

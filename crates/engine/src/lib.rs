@@ -24,7 +24,7 @@ mod standing;
 pub mod text;
 
 pub use call::{Call, Caller, Case, Tool, Workspace};
-pub use conversation::Conversation;
+pub use conversation::{Conversation, RecentCall};
 pub use decision::{Decision, Grounds, Outcome, decide, rules, strictest};
 pub use event::{Event, Timestamp};
 pub use facts::{Charge, Fact, Facts, Inquiry, Meter, Need, Tree};

@@ -26,7 +26,7 @@ impl Store {
             return;
         }
         self.checkpoints.written = 0;
-        let path = &self.path;
+        let Some((path, _)) = &self.file else { return };
         let worker = self.checkpoints.worker.get_or_insert_with(|| {
             let (worker, requests) = mpsc::sync_channel(1);
             let path = path.clone();
@@ -49,10 +49,11 @@ impl Store {
 
     /// For a process that is about to end. It never waits for another one.
     pub fn tidy(&self) -> Result<()> {
-        let mut side_file = self.path.clone().into_os_string();
+        let Some((path, _)) = &self.file else { return Ok(()) };
+        let mut side_file = path.clone().into_os_string();
         side_file.push("-wal");
         if fs::metadata(side_file)?.len() > EXIT_BYTES {
-            let mut connection = connect(&self.path)?;
+            let mut connection = connect(path)?;
             connection.busy_handler(Some(|_| false))?;
             connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
         }

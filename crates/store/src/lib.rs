@@ -41,8 +41,8 @@ pub struct Entry {
 /// One connection to the log.
 pub struct Store {
     connection: rusqlite::Connection,
-    path: PathBuf,
-    file: open::FileIdentity,
+    /// `None` in memory.
+    file: Option<(PathBuf, open::FileIdentity)>,
     key: Key,
     checkpoints: checkpoint::Checkpoints,
     /// SQLite's count of commits by other connections, when we last looked.

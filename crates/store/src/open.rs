@@ -1,6 +1,6 @@
 //! Opening and creating the log.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -20,15 +20,23 @@ impl Store {
     /// Opens the log at `path`, creating it readable by its owner alone.
     pub fn open(path: &Path, key: &Key) -> Result<Self> {
         create_private(path)?;
-        let mut connection = connect(path)?;
+        Self::prepare(connect(path)?, Some((path.into(), FileIdentity::of(path)?)), key)
+    }
+
+    /// A log that lasts as long as this value.
+    pub fn in_memory(key: &Key) -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?, None, key)
+    }
+
+    fn prepare(mut connection: Connection, file: Option<(PathBuf, FileIdentity)>, key: &Key) -> Result<Self> {
         let key_check = key.hash("key check", b"").to_string();
         match format(&connection)? {
             0 => create_tables(&mut connection, &key_check)?,
             FORMAT => {}
             newer => return Err(StoreError::Newer(newer)),
         }
-        let (file, checkpoints) = (FileIdentity::of(path)?, Checkpoints::default());
-        let store = Self { connection, path: path.into(), file, key: key.clone(), checkpoints, foreign_commits: -1 };
+        let store =
+            Self { connection, file, key: key.clone(), checkpoints: Checkpoints::default(), foreign_commits: -1 };
         if store.meta("key")? != Some(key_check) {
             return Err(StoreError::OtherKey);
         }
@@ -43,7 +51,8 @@ impl Store {
 
     /// SQLite goes on writing to a deleted file, where nobody would ever find the events.
     pub fn check_in_place(&self) -> Result<()> {
-        if FileIdentity::of(&self.path).is_ok_and(|file| file == self.file) { Ok(()) } else { Err(StoreError::Moved) }
+        let Some((path, identity)) = &self.file else { return Ok(()) };
+        if FileIdentity::of(path).is_ok_and(|now| now == *identity) { Ok(()) } else { Err(StoreError::Moved) }
     }
 
     pub(crate) fn meta(&self, name: &str) -> Result<Option<String>> {

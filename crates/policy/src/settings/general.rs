@@ -59,7 +59,13 @@ impl Default for Audit {
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
     /// Seconds for which a question can be answered, and then for which an approval can be used.
+    #[schemars(range(min = 1, max = Approvals::LONGEST_EXPIRY))]
     pub expiry_seconds: u32,
+}
+
+impl Approvals {
+    /// A week.
+    pub const LONGEST_EXPIRY: u32 = 7 * 24 * 60 * 60;
 }
 
 impl Default for Approvals {

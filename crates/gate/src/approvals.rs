@@ -1,0 +1,123 @@
+//! The person's side of a question.
+
+use std::ops::ControlFlow;
+
+use callgate_engine::Event;
+use callgate_engine::event::{Answer, Body, Order, Remembered};
+use callgate_policy::Verdict;
+use callgate_policy::settings::general::Approvals;
+use callgate_store::{Entry, EventId, Filter};
+
+use crate::{Gate, GateError, Held, Result};
+
+/// A person's answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reply {
+    /// For this exact call, once.
+    Approve,
+    /// Also do not ask again about the call's destination for this tool.
+    ApproveAndRemember,
+    Reject,
+}
+
+/// How a question stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Answered {
+    NotYet,
+    Approved,
+    Rejected,
+    Expired,
+    /// Its call has run, or was asked about again with other findings.
+    Closed,
+}
+
+impl Held {
+    /// The call that `entry` records, if it records one.
+    pub fn of(entry: Entry) -> Option<Self> {
+        let Entry { id, conversation_name, seq, event: Event { at, body: Body::Call(call), .. }, .. } = entry else {
+            return None;
+        };
+        Some(Self { id, conversation: conversation_name, seq, at, call })
+    }
+
+    /// The one destination that a person could have remembered.
+    pub fn rememberable(&self) -> Option<Remembered> {
+        let call = &self.call;
+        let open = call.findings.iter().filter(|finding| finding.lifted.is_none());
+        let mut destinations = open.filter_map(|finding| Remembered::of(&call.user, &call.server, &call.tool, finding));
+        let first = destinations.next()?;
+        destinations.all(|other| other == first).then_some(first)
+    }
+}
+
+impl Gate {
+    /// The questions that wait for a person, oldest first.
+    pub fn questions(&self) -> Result<Vec<Held>> {
+        let oldest = self.now() - i64::from(Approvals::LONGEST_EXPIRY) * 1000;
+        let is_unexpired = |held: &Held| {
+            held.call.expiry_seconds.is_some_and(|expiry| self.now() - held.at < i64::from(expiry) * 1000)
+        };
+        let mut asked = Vec::new();
+        self.with_log(|store| {
+            store.walk(&Filter { flagged: true, newest_first: true, ..Filter::default() }, |entry| {
+                if entry.event.at < oldest {
+                    return ControlFlow::Break(());
+                }
+                asked.extend(Held::of(entry).filter(is_unexpired));
+                ControlFlow::Continue(())
+            })
+        })?;
+        let mut open = Vec::new();
+        for held in asked.into_iter().rev() {
+            if self.answer_to(&held)? == Answered::NotYet {
+                open.push(held);
+            }
+        }
+        Ok(open)
+    }
+
+    /// The question with this id, if it can still be answered. A rejected one can.
+    pub fn question(&self, id: EventId) -> Result<Held> {
+        let entry = self.with_log(|store| store.entry(id))?;
+        let held = entry.and_then(Held::of).filter(|held| held.call.verdict == Verdict::Ask);
+        let held =
+            held.ok_or_else(|| GateError::Inapplicable(format!("{id} is not a call that asked for approval")))?;
+        self.check_open(&held).map(|()| held)
+    }
+
+    pub fn answer_to(&self, question: &Held) -> Result<Answered> {
+        let mut ledger = self.ledger()?;
+        Ok(match ledger.find(&question.conversation)?.and_then(|state| state.questions.get(question.seq)) {
+            None => Answered::Closed,
+            Some(question) if !question.is_live(self.now()) => Answered::Expired,
+            Some(question) => question
+                .approved
+                .map_or(Answered::NotYet, |yes| if yes { Answered::Approved } else { Answered::Rejected }),
+        })
+    }
+
+    /// Records a person's answer. `by` says who gave it, and where.
+    pub fn answer(&self, question: &Held, reply: Reply, by: &str) -> Result<()> {
+        let body = Body::Answer(Answer { question: question.seq, approved: reply != Reply::Reject, by: by.into() });
+        let event = Event { at: self.now(), body, prints: Vec::new() };
+        loop {
+            self.check_open(question)?;
+            if self.own_ledger()?.append(&question.conversation, &event, &[])?.is_some() {
+                break;
+            }
+        }
+        match question.rememberable().filter(|_| reply == Reply::ApproveAndRemember) {
+            Some(remembered) => self.order(Order::Remember(remembered), by),
+            None => Ok(()),
+        }
+    }
+
+    fn check_open(&self, question: &Held) -> Result<()> {
+        let state = match self.answer_to(question)? {
+            Answered::Expired => "has expired",
+            Answered::Closed => "is closed, because its call has run or was asked about again",
+            _ => return Ok(()),
+        };
+        Err(GateError::Inapplicable(format!("question {} {state}", question.id)))
+    }
+}

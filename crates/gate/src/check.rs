@@ -1,0 +1,79 @@
+//! The gate's entrances for a call.
+
+use callgate_engine::event::CallRecord;
+use serde_json::Value;
+
+use crate::hearing::{Hearing, Progress};
+use crate::{Gate, GateError, Party, Permit, Refusal, Result, Ruling, Server, Ticket};
+
+/// One tool call.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub party: Party<'a>,
+    pub server: &'a Server,
+    pub tool: &'a str,
+    /// An object, without [`REASON`](Self::REASON).
+    pub arguments: &'a Value,
+    pub reason: Option<&'a str>,
+    /// The user's messages so far, if the client supplies them.
+    pub messages: &'a [&'a str],
+    pub sighting: Sighting<'a>,
+}
+
+/// How the gate comes to see a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sighting<'a> {
+    /// On its only way to the tool.
+    Inline,
+    /// From a hook, which may fire twice. Some hosts give the call an id.
+    Hook(Option<&'a str>),
+}
+
+impl<'a> Request<'a> {
+    /// The argument with which an agent answers a challenge. It is recorded and not forwarded.
+    pub const REASON: &'static str = "callgate_reason";
+
+    pub fn new(party: Party<'a>, server: &'a Server, tool: &'a str, arguments: &'a Value) -> Self {
+        Self { party, server, tool, arguments, reason: None, messages: &[], sighting: Sighting::Inline }
+    }
+}
+
+impl Gate {
+    /// Decides a call and records the decision. It may wait for a name lookup or a walk over a folder.
+    pub fn check(&self, request: Request<'_>) -> Ruling {
+        Hearing::new(self, request).run(Hearing::record).unwrap_or_else(failed)
+    }
+
+    /// As [`check`](Self::check), but gives up instead of waiting, with no decision recorded.
+    pub fn check_at_once(&self, request: Request<'_>) -> Option<Ruling> {
+        Hearing::new(self, request)
+            .run_at_once(Hearing::record)
+            .map_or_else(|cause| Some(failed(cause)), Progress::concluded)
+    }
+
+    /// Lets a call go on for which the server asked for more input, unless its conversation has been stopped since.
+    pub fn extend(&self, ticket: &Ticket) -> Option<Permit> {
+        let is_free = self.with_state(&ticket.0.conversation.name, |state| state.breaker.quarantine.is_none()).ok()?;
+        is_free.then(|| Permit { restored: None, ticket: ticket.clone() })
+    }
+
+    /// Decides a call as its conversation stands, and records nothing.
+    pub fn rehearse(&self, request: Request<'_>) -> Result<CallRecord> {
+        let mut hearing = Hearing::new(self, request);
+        hearing.dry = true;
+        hearing.run(|_, _, _, decision| Ok(Some(decision.record)))
+    }
+
+    /// For a hook that learns the result of a call which another process decided.
+    ///
+    /// If the verdict was `ask` and the call ran all the same, the person approved it at the prompt of `host`.
+    pub fn resume(&self, request: Request<'_>, host: &str) -> Result<Ticket> {
+        let mut hearing = Hearing::new(self, request);
+        hearing.ran = true;
+        hearing.run(|hearing, ledger, conversation, decision| hearing.resume(ledger, conversation, decision, host))
+    }
+}
+
+fn failed(cause: GateError) -> Ruling {
+    Ruling::Refuse(Refusal::Failure { cause, ran: false })
+}

@@ -1,0 +1,254 @@
+//! One call on its way to a recorded decision.
+
+use std::sync::{Arc, OnceLock};
+
+use callgate_engine::event::{Answer, Body, Seq};
+use callgate_engine::{Call, Charge, Conversation, Decision, Event, Fact, Facts, Finding, Grounds, Need, Outcome};
+use callgate_engine::{RecentCall, Workspace, decide};
+use callgate_policy::{Tier, Verdict};
+use callgate_store::StoreError;
+
+use crate::ledger::{Deferred, Ledger, Owned};
+use crate::restore::{Place, Restored};
+use crate::ruling::Source;
+use crate::server::Tools;
+use crate::{Gate, GateError, Held, Permit, Refusal, Request, Result, Ruling, Sighting, Ticket, facts};
+
+/// Two hooks that report the same call without an id are this close together, in milliseconds.
+const SAME_MOMENT: i64 = 2000;
+
+pub(crate) struct Hearing<'a> {
+    gate: &'a Gate,
+    request: Request<'a>,
+    tools: Arc<Tools>,
+    workspace: Arc<Workspace>,
+    given: Vec<Finding>,
+    facts: Facts,
+    restored: Option<Restored>,
+    /// Nothing is recorded.
+    pub(crate) dry: bool,
+    /// The call has run already, so only what its result needs is worked out.
+    pub(crate) ran: bool,
+}
+
+pub(crate) enum Progress<T> {
+    Concluded(T),
+    Waiting(Vec<Need>),
+}
+
+impl<T> Progress<T> {
+    pub(crate) fn concluded(self) -> Option<T> {
+        if let Self::Concluded(conclusion) = self { Some(conclusion) } else { None }
+    }
+}
+
+/// Acts on a decision while the ledger is still held.
+pub(crate) trait Conclude<'a, T>:
+    FnMut(&mut Hearing<'a>, &mut Ledger, &Owned, Decision) -> Result<Option<T>>
+{
+}
+
+impl<'a, T, F: FnMut(&mut Hearing<'a>, &mut Ledger, &Owned, Decision) -> Result<Option<T>>> Conclude<'a, T> for F {}
+
+impl<'a> Hearing<'a> {
+    pub(crate) fn new(gate: &'a Gate, request: Request<'a>) -> Self {
+        let (tools, given) = request.server.tool(gate, request.tool);
+        let workspace = request.server.workspace();
+        Self { gate, request, tools, workspace, given, facts: Facts::default(), restored: None, dry: false, ran: false }
+    }
+
+    /// Decides until `conclude` accepts a decision; it declines one that another writer has made stale.
+    pub(crate) fn run<T>(&mut self, mut conclude: impl Conclude<'a, T>) -> Result<T> {
+        loop {
+            match self.run_at_once(&mut conclude)? {
+                Progress::Concluded(conclusion) => return Ok(conclusion),
+                Progress::Waiting(needs) => self.fetch(needs)?,
+            }
+        }
+    }
+
+    /// As [`run`](Self::run), up to the first fact that can take long to fetch.
+    pub(crate) fn run_at_once<T>(&mut self, mut conclude: impl Conclude<'a, T>) -> Result<Progress<T>> {
+        let (gate, arguments) = (self.gate, self.request.arguments);
+        loop {
+            let mut ledger = gate.ledger()?;
+            let conversation = self.place(&mut ledger)?;
+            match self.decide(&mut ledger, &conversation)? {
+                Outcome::Needs(needs) if needs.iter().any(is_slow) => return Ok(Progress::Waiting(needs)),
+                Outcome::Needs(needs) => {
+                    drop(ledger);
+                    self.fetch(needs)?;
+                }
+                Outcome::Decided(decision) if self.restored.is_none() && Restored::is_needed(arguments) => {
+                    drop(ledger);
+                    let restored = gate.restore(gate.key()?, &self.tools.tool, arguments, &decision.reach);
+                    self.given.extend(restored.misplaced.iter().cloned());
+                    self.restored = Some(restored);
+                }
+                Outcome::Decided(decision) => match conclude(self, &mut ledger, &conversation, decision)? {
+                    Some(conclusion) => return Ok(Progress::Concluded(conclusion)),
+                    None => self.facts.forget_spending(),
+                },
+            }
+        }
+    }
+
+    fn place(&self, ledger: &mut Ledger) -> Result<Owned> {
+        let (Request { party, arguments, messages, .. }, now) = (self.request, self.gate.now());
+        let (key, user) = (self.gate.key()?, &party.caller(&self.tools.rulebook).user);
+        if self.dry {
+            return Ok(Owned { name: party.conversation.unwrap_or(&party.host.key).into(), user: user.clone() });
+        }
+        let conversation = ledger.place(key, party, user, Some(arguments), now)?;
+        ledger.note_messages(key, &conversation, messages, now)?;
+        Ok(conversation)
+    }
+
+    fn decide(&self, ledger: &mut Ledger, conversation: &Owned) -> Result<Outcome> {
+        let Tools { rulebook, tool, tightened } = &*self.tools;
+        let (state, standing) = ledger.view(&conversation.name, tool.profile.tier != Tier::ReadInternal)?;
+        let grounds = Grounds {
+            policy: &rulebook.policy,
+            tightening: rulebook.tightening.as_ref().zip(tightened.as_ref()),
+            key: self.gate.key()?,
+            conversation: &state,
+            standing,
+            facts: &self.facts,
+            given: &self.given,
+        };
+        let Request { party, arguments, reason, .. } = self.request;
+        let (caller, workspace) = (party.caller(rulebook), &self.workspace);
+        Ok(decide(grounds, Call { tool, arguments, reason, caller, workspace, at: self.gate.now() }))
+    }
+
+    fn fetch(&mut self, needs: Vec<Need>) -> Result<()> {
+        for need in needs {
+            let fact = match &need {
+                Need::Spent(meter) => Fact::Amount(self.gate.with_log(|store| store.spent(meter))?),
+                Need::Addresses(_) if self.gate.offline => Fact::Addresses(Vec::new()),
+                _ if self.ran && is_slow(&need) => Fact::Failed("the call has run".into()),
+                _ => facts::fetch(&need, &self.workspace),
+            };
+            self.facts.insert(need, fact);
+        }
+        Ok(())
+    }
+
+    /// Commits the decision. No call is forwarded before its record, except that an internal read may overlap it.
+    pub(crate) fn record(
+        &mut self,
+        ledger: &mut Ledger,
+        conversation: &Owned,
+        mut decision: Decision,
+    ) -> Result<Option<Ruling>> {
+        let (now, seq) = (self.gate.now(), Arc::new(OnceLock::new()));
+        let earlier = self.first_sighting(ledger.open(conversation, now)?, &decision.record.digest, now).cloned();
+        let ticket = self.ticket(conversation, &mut decision, Some(seq.clone()), false);
+        let Decision { mut record, prints, charges, open_question, .. } = decision;
+        let held_alike = |earlier: &RecentCall| earlier.verdict == record.verdict && record.verdict != Verdict::Allow;
+        let earlier = earlier.filter(|earlier| earlier.running || held_alike(earlier));
+        let verdict = earlier.as_ref().map_or(record.verdict, |earlier| earlier.verdict);
+        let overlaps = ledger.failure.is_none() && record.tier == Tier::ReadInternal && record.findings.is_empty();
+        let overlaps =
+            overlaps && charges.is_empty() && record.tally.is_empty() && self.request.sighting == Sighting::Inline;
+        if let Sighting::Hook(id) = self.request.sighting {
+            record.host_id = id.map(String::from);
+        }
+
+        let event = Event { at: now, body: Body::Call(record), prints };
+        if let Some(known) = earlier.map(|earlier| earlier.seq).or(open_question) {
+            let _ = seq.set(known);
+        } else if overlaps {
+            ledger.defer(Deferred { conversation: conversation.clone(), event, seq: seq.clone() });
+        } else {
+            ledger.check_in_place()?;
+            let charges = if verdict == Verdict::Allow { &charges[..] } else { &[] };
+            let Some((_, appended)) = ledger.append(&conversation.name, &event, charges)? else { return Ok(None) };
+            let _ = seq.set(appended);
+        }
+        let held = || ledger.held(&conversation.name, seq.get().copied().unwrap_or_default());
+        Ok(Some(match verdict {
+            Verdict::Allow => {
+                Ruling::Run(Permit { restored: self.restored.take().and_then(|restored| restored.arguments), ticket })
+            }
+            Verdict::Ask => Ruling::Ask(held()?),
+            Verdict::Challenge | Verdict::Deny | Verdict::Quarantine => Ruling::Refuse(Refusal::Call(held()?)),
+        }))
+    }
+
+    /// The record of this same call, if another firing of the hook has made one.
+    fn first_sighting<'c>(&self, state: &'c Conversation, digest: &str, now: i64) -> Option<&'c RecentCall> {
+        let Sighting::Hook(id) = self.request.sighting else { return None };
+        let latest = state.calls.iter().rfind(|call| call.digest == digest)?;
+        match (id, latest.host_id.as_deref()) {
+            (Some(id), Some(known)) => id == known,
+            _ => (0..SAME_MOMENT).contains(&(now - latest.at)),
+        }
+        .then_some(latest)
+    }
+
+    pub(crate) fn resume(
+        &mut self,
+        ledger: &mut Ledger,
+        conversation: &Owned,
+        mut decision: Decision,
+        host: &str,
+    ) -> Result<Option<Ticket>> {
+        let now = self.gate.now();
+        let state = ledger.open(conversation, now)?;
+        let mut same = state.calls.iter().rev().filter(|call| call.digest == decision.record.digest);
+        let call = same.clone().find(|call| call.running).or_else(|| same.next()).cloned();
+        let (seq, repeated) = match call {
+            Some(call) if call.running => (Some(call.seq), false),
+            Some(call) if call.verdict == Verdict::Ask => {
+                (Some(self.record_approved(ledger, conversation, call.seq, &decision, host)?), false)
+            }
+            Some(call) => (None, call.verdict == Verdict::Allow && now - state.last_at < SAME_MOMENT),
+            None => (None, false),
+        };
+        Ok(Some(self.ticket(conversation, &mut decision, seq.map(|seq| Arc::new(seq.into())), repeated)))
+    }
+
+    /// Records the approval that a host's own prompt gave, and the call that it let run.
+    fn record_approved(
+        &self,
+        ledger: &mut Ledger,
+        conversation: &Owned,
+        question: Seq,
+        decision: &Decision,
+        host: &str,
+    ) -> Result<Seq> {
+        let (at, mut record) = (self.gate.now(), ledger.held(&conversation.name, question)?.call);
+        let by = format!("{} in {host}", conversation.user);
+        ledger.note(conversation, Body::Answer(Answer { question, approved: true, by }), at)?;
+        record.approve(question);
+        let charges: Vec<_> = decision.charges.iter().map(|charge| Charge { limit: None, ..charge.clone() }).collect();
+        let event = Event { at, body: Body::Call(record), prints: decision.prints.clone() };
+        Ok(ledger.record(conversation, &event, &charges)?.1)
+    }
+
+    fn ticket(
+        &self,
+        conversation: &Owned,
+        decision: &mut Decision,
+        call: Option<Arc<OnceLock<Seq>>>,
+        repeated: bool,
+    ) -> Ticket {
+        let places = Place::of(&self.tools.tool, self.request.arguments, &decision.reach);
+        let (conversation, tools, origin) =
+            (conversation.clone(), self.tools.clone(), std::mem::take(&mut decision.origin));
+        Ticket(Arc::new(Source { conversation, call, tools, origin, places, repeated }))
+    }
+}
+
+fn is_slow(need: &Need) -> bool {
+    !matches!(need, Need::RealPath(_) | Need::Spent(_))
+}
+
+impl Ledger {
+    fn held(&self, conversation: &str, seq: Seq) -> Result<Box<Held>> {
+        let id = self.store.find_conversation(conversation)?;
+        let entry = id.map(|id| self.store.entry_at(id, seq)).transpose()?.flatten();
+        entry.and_then(Held::of).map(Box::new).ok_or(GateError::Log(StoreError::Moved))
+    }
+}

@@ -1,0 +1,209 @@
+//! The log together with the conversations folded from it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use callgate_engine::event::{Body, Seq};
+use callgate_engine::{Charge, Conversation, Event, Standing, Timestamp};
+use callgate_store::{Appended, Chain, EventId, Result, Store, StoreError};
+
+use crate::conversations::Bindings;
+
+/// Past this many folded conversations, the least recently active half is dropped, to be loaded again on demand.
+const MOST_LOADED: usize = 4096;
+/// A process that had to fold this many events saves the next one the work.
+const SNAPSHOT_AFTER: u64 = 48;
+
+pub(crate) struct Ledger {
+    pub(crate) store: Store,
+    loaded: HashMap<String, Loaded>,
+    /// Goes up whenever another process has written, which makes everything read before then stale.
+    epoch: u64,
+    standing: (Standing, Chain, u64),
+    pub(crate) bindings: HashMap<String, Bindings>,
+    deferred: Option<Deferred>,
+    /// Why the last write failed, if it did.
+    pub(crate) failure: Option<String>,
+    durable: bool,
+}
+
+struct Loaded {
+    state: Conversation,
+    chain: Chain,
+    epoch: u64,
+    /// The last event that a snapshot covers.
+    saved: Seq,
+}
+
+/// The event of an internal read, which is committed while the server already works on it.
+pub(crate) struct Deferred {
+    pub(crate) conversation: Owned,
+    pub(crate) event: Event,
+    pub(crate) seq: Arc<OnceLock<Seq>>,
+}
+
+/// A conversation's name, and the user to create it for.
+#[derive(Debug, Clone)]
+pub(crate) struct Owned {
+    pub(crate) name: String,
+    pub(crate) user: String,
+}
+
+impl Ledger {
+    pub(crate) fn new(store: Store) -> Self {
+        Self {
+            store,
+            loaded: HashMap::new(),
+            epoch: 1,
+            standing: (Standing::default(), Chain::start(Store::ORDERS), 0),
+            bindings: HashMap::new(),
+            deferred: None,
+            failure: None,
+            durable: false,
+        }
+    }
+
+    pub(crate) fn set_durable(&mut self, durable: bool) -> Result<()> {
+        if durable != self.durable {
+            self.store.survive_power_loss(durable)?;
+            self.durable = durable;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn look_for_others(&mut self) -> Result<()> {
+        if self.store.others_wrote()? {
+            self.epoch += 1;
+            self.bindings.clear();
+        }
+        Ok(())
+    }
+
+    /// The up-to-date state of a conversation, if it exists.
+    pub(crate) fn find(&mut self, name: &str) -> Result<Option<&Conversation>> {
+        if self.loaded.get(name).is_none_or(|loaded| loaded.epoch != self.epoch) {
+            self.refresh(name)?;
+        }
+        Ok(self.loaded.get(name).map(|loaded| &loaded.state))
+    }
+
+    fn refresh(&mut self, name: &str) -> Result<()> {
+        let (known, id) = (self.loaded.remove(name), self.store.find_conversation(name)?);
+        let Some(id) = id else { return Ok(()) };
+        let mut loaded = match known.filter(|known| known.chain.conversation == id) {
+            Some(known) => known,
+            None => {
+                let (state, chain, folded) = self.store.load(id)?;
+                Loaded { saved: chain.seq() - folded, state, chain, epoch: 0 }
+            }
+        };
+        self.store.follow(&mut loaded.chain, |event| loaded.state.absorb(event))?;
+        if self.loaded.len() >= MOST_LOADED {
+            let mut times: Vec<_> = self.loaded.values().map(|loaded| loaded.state.last_at).collect();
+            let median = *times.select_nth_unstable(MOST_LOADED / 2).1;
+            self.loaded.retain(|_, loaded| loaded.state.last_at > median);
+        }
+        self.loaded.insert(name.into(), Loaded { epoch: self.epoch, ..loaded });
+        Ok(())
+    }
+
+    /// As [`find`](Self::find), creating the conversation if need be.
+    pub(crate) fn open(&mut self, conversation: &Owned, at: Timestamp) -> Result<&Conversation> {
+        while self.find(&conversation.name)?.is_none() {
+            self.store.open_conversation(&conversation.name, &conversation.user, at)?;
+        }
+        Ok(&self.loaded[&conversation.name].state)
+    }
+
+    /// What a decision rests on: the conversation, with the taint of its sources if `inherit`, and people's orders.
+    pub(crate) fn view(&mut self, name: &str, inherit: bool) -> Result<(Cow<'_, Conversation>, &Standing)> {
+        self.standing()?;
+        let Some(own) = self.find(name)? else { return Ok((Cow::default(), &self.standing.0)) };
+        if !inherit || own.sources.is_empty() {
+            return Ok((Cow::Borrowed(&self.loaded[name].state), &self.standing.0));
+        }
+        let mut merged = own.clone();
+        for source in merged.sources.clone() {
+            merged.inherit(self.find(&source)?);
+        }
+        Ok((Cow::Owned(merged), &self.standing.0))
+    }
+
+    pub(crate) fn standing(&mut self) -> Result<&Standing> {
+        let (standing, chain, epoch) = &mut self.standing;
+        if *epoch != self.epoch {
+            self.store.follow(chain, |event| standing.absorb(event))?;
+            *epoch = self.epoch;
+        }
+        Ok(standing)
+    }
+
+    pub(crate) fn append_order(&mut self, event: &Event) -> Result<()> {
+        loop {
+            self.epoch += 1;
+            self.standing()?;
+            let (standing, chain, _) = &mut self.standing;
+            if let Appended::Done(_) = self.store.append(chain, event, &[])? {
+                standing.absorb(event);
+                return Ok(());
+            }
+        }
+    }
+
+    /// Appends an event that depends on the state last seen. `None` means that this is stale: decide again.
+    pub(crate) fn append(&mut self, name: &str, event: &Event, charges: &[Charge]) -> Result<Option<(EventId, Seq)>> {
+        let Some(loaded) = self.loaded.get_mut(name) else { return Ok(None) };
+        let appended = self.store.append(&mut loaded.chain, event, charges);
+        self.failure = appended.as_ref().err().map(StoreError::to_string);
+        let Appended::Done(id) = appended? else {
+            self.epoch += 1;
+            return Ok(None);
+        };
+        loaded.state.absorb(event);
+        Ok(Some((id, loaded.chain.seq())))
+    }
+
+    /// Appends an event that holds whatever others wrote meanwhile.
+    pub(crate) fn record(&mut self, conversation: &Owned, event: &Event, charges: &[Charge]) -> Result<(EventId, Seq)> {
+        loop {
+            self.open(conversation, event.at)?;
+            if let Some(place) = self.append(&conversation.name, event, charges)? {
+                return Ok(place);
+            }
+        }
+    }
+
+    /// Records an event that brings no values into the conversation.
+    pub(crate) fn note(&mut self, conversation: &Owned, body: Body, at: Timestamp) -> Result<()> {
+        self.record(conversation, &Event { at, body, prints: Vec::new() }, &[]).map(drop)
+    }
+
+    pub(crate) fn check_in_place(&mut self) -> Result<()> {
+        self.store.check_in_place().inspect_err(|error| self.failure = Some(error.to_string()))
+    }
+
+    pub(crate) fn defer(&mut self, deferred: Deferred) {
+        self.deferred = Some(deferred);
+    }
+
+    /// Commits the deferred event. Everyone who takes the ledger does this first, so the order of events holds.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        if let Some(Deferred { conversation, event, seq }) = self.deferred.take() {
+            self.check_in_place()?;
+            let recorded = self.record(&conversation, &event, &[]);
+            let _ = seq.set(recorded.inspect_err(|error| self.failure = Some(error.to_string()))?.1);
+        }
+        Ok(())
+    }
+
+    /// Snapshots and checkpoints only save time, so their failure is of no consequence.
+    pub(crate) fn close(&mut self) {
+        let _ = self.flush();
+        for loaded in self.loaded.values_mut().filter(|loaded| loaded.chain.seq() - loaded.saved >= SNAPSHOT_AFTER) {
+            let _ = self.store.save_snapshot(loaded.chain.conversation, &loaded.state);
+            loaded.saved = loaded.chain.seq();
+        }
+        let _ = self.store.tidy();
+    }
+}

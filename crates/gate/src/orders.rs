@@ -1,0 +1,45 @@
+//! What a person can order besides answering a question.
+
+use callgate_engine::event::{Body, Order};
+use callgate_engine::{Conversation, Event, Standing};
+
+use crate::ledger::Owned;
+use crate::{Gate, GateError, Result};
+
+impl Gate {
+    /// Records a standing order. `by` says who gave it, and where.
+    pub fn order(&self, order: Order, by: &str) -> Result<()> {
+        let event = Event { at: self.now(), body: Body::Order { order, by: by.into() }, prints: Vec::new() };
+        Ok(self.own_ledger()?.append_order(&event)?)
+    }
+
+    /// What the orders so far add up to.
+    pub fn standing(&self) -> Result<Standing> {
+        Ok(self.ledger()?.standing()?.clone())
+    }
+
+    /// Lends what is known of a conversation.
+    pub fn with_state<T>(&self, conversation: &str, read: impl FnOnce(&Conversation) -> T) -> Result<T> {
+        let unknown = || GateError::Inapplicable(format!("there is no conversation `{conversation}`"));
+        self.ledger()?.find(conversation)?.map(read).ok_or_else(unknown)
+    }
+
+    /// Lifts a conversation's quarantine.
+    pub fn release(&self, conversation: &str, by: &str) -> Result<()> {
+        if self.with_state(conversation, |state| state.breaker.quarantine.is_none())? {
+            return Err(GateError::Inapplicable(format!("`{conversation}` is not in quarantine")));
+        }
+        self.note_in(conversation, Body::Released { by: by.into() })
+    }
+
+    /// Ends a conversation. Later calls under its name start afresh, with none of its taint.
+    pub fn end(&self, conversation: &str, by: &str) -> Result<()> {
+        self.with_state(conversation, |_| ())?;
+        self.note_in(conversation, Body::Ended { by: by.into() })
+    }
+
+    fn note_in(&self, conversation: &str, body: Body) -> Result<()> {
+        let conversation = Owned { name: conversation.into(), user: self.policies.current().caller.user.clone() };
+        Ok(self.ledger()?.note(&conversation, body, self.now())?)
+    }
+}

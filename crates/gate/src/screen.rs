@@ -1,0 +1,141 @@
+//! The way of a result.
+
+use std::sync::Arc;
+use std::thread;
+
+use callgate_detect::content::{self, Scan};
+use callgate_engine::event::{Body, ResultRecord};
+use callgate_engine::flow::{Origin, Reading};
+use callgate_engine::screen::{self, Part, Screening};
+use callgate_engine::{Caller, Event, Finding, Key, Tool, declared, strictest};
+use callgate_policy::Verdict;
+use serde_json::{Value, json};
+
+use crate::restore::Place;
+use crate::ruling::Source;
+use crate::server::Tools;
+use crate::{Gate, GateError, Party, Refusal, Result, Server, Ticket};
+
+/// From this size on, a second thread saves more than it costs to start.
+const PARALLEL_BYTES: usize = 192 << 10;
+
+/// What a server hands to the agent.
+#[derive(Clone, Copy, Default)]
+pub struct Output<'a> {
+    pub parts: &'a [Part<'a>],
+    /// Gives `structuredContent`. It is called only if the tool has an output schema.
+    pub structured: Option<&'a dyn Fn() -> Value>,
+    pub failed: bool,
+    /// The call goes on: this is progress, or a request for input.
+    pub interim: bool,
+}
+
+impl Gate {
+    /// The ticket for text that answers no call, such as a resource or a prompt. `source` is the MCP method.
+    pub fn receive(&self, party: Party<'_>, server: &Server, source: &str, resource: &str) -> Result<Ticket> {
+        let tools = Tools::new(self.rulebook(), &server.name, &json!({"name": source}));
+        let origin = Origin::of_server(&server.name, resource, &tools.tool.policy.settings.flow);
+        let places = Place::of_resource(&server.name, resource);
+        let conversation = self.with_conversation(party, |_, conversation| Ok(conversation.clone()))?;
+        Ok(Ticket(Arc::new(Source { conversation, call: None, tools, origin, places, repeated: false })))
+    }
+
+    /// Scans and records `output`. Returns, for each part, the text to deliver in its place if it must change.
+    pub fn screen(&self, ticket: &Ticket, output: Output<'_>) -> std::result::Result<Vec<Option<String>>, Refusal> {
+        let failure = |cause| Refusal::Failure { cause, ran: ticket.0.call.is_some() };
+        let (key, source) = (self.key().map_err(failure)?, &*ticket.0);
+        let Tools { rulebook, tool, tightened } = &*source.tools;
+        let texts: Vec<_> = output.parts.iter().map(|part| part.text).collect();
+        let (scans, reading) = read(key, &source.origin, &texts);
+        let prints = reading.into_prints(key, &source.origin, &texts, &scans);
+
+        let mut changed = vec![None; texts.len()];
+        let mut screening = self.edit(key, source, tool, output, &scans, &mut changed);
+        if let Some(tightened) = tightened.as_ref().filter(|other| !tool.screens_like(other)) {
+            let current = changed.clone();
+            let parts = output.parts.iter().zip(&current);
+            let parts: Vec<_> =
+                parts.map(|(part, text)| Part { text: text.as_deref().unwrap_or(part.text), ..*part }).collect();
+            let scans: Vec<_> = parts.iter().map(|part| content::scan(part.text)).collect();
+            let stricter = self.edit(key, source, tightened, Output { parts: &parts, ..output }, &scans, &mut changed);
+            Finding::merge(&mut screening.findings, stricter.findings);
+        }
+
+        let delivered = || texts.iter().zip(&changed).map(|(text, changed)| changed.as_deref().unwrap_or(text));
+        let keeps = rulebook.policy.settings.audit.keep_results;
+        let record = ResultRecord {
+            call: None,
+            server: tool.server.clone(),
+            source: screen::mask_text(key, &tool.name).into_owned(),
+            failed: output.failed,
+            bytes: texts.iter().map(|text| text.len() as u64).sum(),
+            findings: screening.findings,
+            labels: screening.labels,
+            texts: delivered().filter(|_| keeps).map(|text| screen::mask_text(key, text).into_owned()).collect(),
+        };
+        let withheld = (strictest(&record.findings) >= Verdict::Ask).then(|| record.findings.clone());
+        let id = self.record_result(source, record, prints, output.interim).map_err(failure)?;
+        withheld.map_or(Ok(changed), |findings| Err(Refusal::Result { id, findings }))
+    }
+
+    /// Screens under one policy, and puts the text of each part that changes into `changed`.
+    fn edit(
+        &self,
+        key: &Key,
+        source: &Source,
+        tool: &Tool,
+        output: Output<'_>,
+        scans: &[Scan],
+        changed: &mut [Option<String>],
+    ) -> Screening {
+        let mut screening = screen::result(key, &tool.policy, output.parts, scans);
+        if let Some(structured) = output.structured.filter(|_| tool.schemas.describes_output() && !output.failed) {
+            screening.findings.extend(tool.schemas.check_output(&structured()));
+        }
+        declared::lift(&tool.policy, &mut screening.findings);
+        screening.findings.iter_mut().for_each(|finding| finding.mask(key));
+        for ((part, edits), changed) in output.parts.iter().zip(&screening.edits).zip(changed) {
+            if !edits.is_empty() {
+                *changed = Some(screen::edited(part.text, edits));
+            }
+        }
+        if !screening.masked.is_empty() {
+            self.vault.lock().keep(std::mem::take(&mut screening.masked), &source.places);
+        }
+        screening
+    }
+
+    fn record_result(&self, source: &Source, mut record: ResultRecord, prints: Vec<u8>, interim: bool) -> Result<i64> {
+        let mut ledger = self.own_ledger()?;
+        if source.repeated {
+            return Ok(ledger.store.last_id()?);
+        }
+        if let Some(call) = &source.call {
+            let cause = ledger.failure.as_deref().unwrap_or("it failed for a moment");
+            let unrecorded = || GateError::Inapplicable(format!("the audit log could not record the call: {cause}"));
+            record.call = Some(*call.get().ok_or_else(unrecorded)?).filter(|_| !interim);
+        }
+        let (at, Tools { tool, tightened, .. }) = (self.now(), &*source.tools);
+        let caller = Caller { user: source.conversation.user.clone(), ..Caller::default() };
+        let mut charges = declared::result_charges(&tool.policy, &caller, &record, at);
+        for extra in tightened.iter().flat_map(|tool| declared::result_charges(&tool.policy, &caller, &record, at)) {
+            if !charges.iter().any(|charge| charge.meter == extra.meter) {
+                charges.push(extra);
+            }
+        }
+        Ok(ledger.record(&source.conversation, &Event { at, body: Body::Result(record), prints }, &charges)?.0)
+    }
+}
+
+/// The two passes over every byte of a result.
+fn read(key: &Key, origin: &Origin, texts: &[&str]) -> (Vec<Scan>, Reading) {
+    let scan = || texts.iter().map(|text| content::scan(text)).collect();
+    if texts.iter().map(|text| text.len()).sum::<usize>() < PARALLEL_BYTES {
+        return (scan(), Reading::of(key, origin, texts));
+    }
+    thread::scope(|scope| {
+        let scanner = thread::Builder::new().spawn_scoped(scope, scan);
+        let reading = Reading::of(key, origin, texts);
+        (scanner.ok().and_then(|scanner| scanner.join().ok()).unwrap_or_else(scan), reading)
+    })
+}

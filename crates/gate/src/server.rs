@@ -1,0 +1,124 @@
+//! A server behind the gate: its tools, and the folders that it works in.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callgate_engine::{Finding, Tool, Workspace, integrity};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::home::real;
+use crate::{Gate, Rulebook};
+
+/// A source of tools.
+pub struct Server {
+    /// What policies, the log and people call it.
+    pub name: String,
+    /// What its pins are kept under.
+    pub identity: String,
+    /// The folders that it was started on.
+    folders: Vec<String>,
+    pub(crate) state: Mutex<State>,
+}
+
+pub(crate) struct State {
+    pub(crate) tools: HashMap<String, Listed>,
+    /// The digest of each item that awaits a person's acceptance.
+    pub(crate) withheld: HashMap<String, String>,
+    workspace: Arc<Workspace>,
+}
+
+pub(crate) struct Listed {
+    definition: Value,
+    compiled: Option<Arc<Tools>>,
+}
+
+impl Listed {
+    pub(crate) fn new(definition: Value) -> Self {
+        Self { definition, compiled: None }
+    }
+}
+
+/// One tool under each policy of a rulebook.
+pub(crate) struct Tools {
+    pub(crate) rulebook: Arc<Rulebook>,
+    pub(crate) tool: Tool,
+    pub(crate) tightened: Option<Tool>,
+}
+
+impl Tools {
+    pub(crate) fn new(rulebook: Arc<Rulebook>, server: &str, definition: &Value) -> Arc<Self> {
+        let tightened = rulebook.tightening.as_ref().map(|policy| Tool::new(policy, server, definition));
+        Arc::new(Self { tool: Tool::new(&rulebook.policy, server, definition), tightened, rulebook })
+    }
+}
+
+impl Gate {
+    /// A server with no tools listed yet, started on `folders`.
+    pub fn server(&self, name: &str, identity: &str, folders: &[PathBuf]) -> Server {
+        let policy_files = self.policy_files().into_iter().flat_map(<[&Path; 2]>::from);
+        let workspace = Workspace {
+            home: std::env::home_dir().map(|home| real(&home)).unwrap_or_default(),
+            directory: real(&self.directory),
+            roots: Vec::new(),
+            own_files: self.home.iter().map(|home| home.folder()).chain(policy_files).map(real).collect(),
+        };
+        let state = State { tools: HashMap::new(), withheld: HashMap::new(), workspace: Arc::new(workspace) };
+        let folders = folders.iter().map(|folder| real(folder)).collect();
+        let server = Server { name: name.into(), identity: identity.into(), folders, state: Mutex::new(state) };
+        server.set_roots(&[]);
+        server
+    }
+}
+
+impl Server {
+    /// Sets the folders that the client says it works in.
+    pub fn set_roots(&self, roots: &[PathBuf]) {
+        let mut state = self.state.lock();
+        let workspace = Arc::make_mut(&mut state.workspace);
+        workspace.roots = self.folders.iter().cloned().chain(roots.iter().map(|root| real(root))).collect();
+        if workspace.roots.is_empty() {
+            workspace.roots.push(workspace.directory.clone());
+        }
+    }
+
+    /// Sets where relative paths start, when that is not the project itself.
+    pub fn set_directory(&self, directory: &Path) {
+        Arc::make_mut(&mut self.state.lock().workspace).directory = real(directory);
+    }
+
+    /// Takes `definitions` as they are, with no vetting: for tools that are the caller's own, or already pinned.
+    pub fn define(&self, definitions: impl IntoIterator<Item = Value>) {
+        let mut state = self.state.lock();
+        for definition in definitions {
+            state.tools.insert(definition["name"].as_str().unwrap_or_default().into(), Listed::new(definition));
+        }
+    }
+
+    /// Whether the server has listed this tool.
+    pub fn lists(&self, tool: &str) -> bool {
+        self.state.lock().tools.contains_key(tool)
+    }
+
+    pub(crate) fn workspace(&self) -> Arc<Workspace> {
+        self.state.lock().workspace.clone()
+    }
+
+    /// The tool under the policies now in force, and the finding that it is withheld, if it is.
+    pub(crate) fn tool(&self, gate: &Gate, name: &str) -> (Arc<Tools>, Vec<Finding>) {
+        let rulebook = gate.rulebook();
+        let withheld = self.withholds(name) && (gate.reconsider(self).is_err() || self.withholds(name));
+        let withheld = withheld.then(|| {
+            let remedy = format!("Review it with `callgate pin {}`.", self.name);
+            let message = "This tool is withheld until a person accepts what the server has changed or declared.";
+            integrity::WITHHELD.finding(message).with_remedy(remedy)
+        });
+        let tools = match self.state.lock().tools.get_mut(name) {
+            Some(Listed { compiled: Some(tools), .. }) if Arc::ptr_eq(&tools.rulebook, &rulebook) => tools.clone(),
+            Some(listed) => listed.compiled.insert(Tools::new(rulebook, &self.name, &listed.definition)).clone(),
+            None => Tools::new(rulebook, &self.name, &json!({"name": name})),
+        };
+        (tools, withheld.into_iter().collect())
+    }
+}

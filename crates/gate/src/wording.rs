@@ -1,0 +1,145 @@
+//! What people and agents are told. Every front uses these words, and none of them comes from the model.
+
+use callgate_engine::event::CallRecord;
+use callgate_engine::text::{excerpt, visible};
+use callgate_engine::{Fact, Finding, Need};
+use callgate_policy::Verdict;
+use callgate_policy::language::Exception;
+use serde_json::Value;
+
+use crate::{Held, Refusal, Request};
+
+/// How much of one argument a dialog shows. A terminal shows all of it.
+const DIALOG_CHARACTERS: usize = 1500;
+const DIALOG_LINES: usize = 40;
+const MOST_REASONS: usize = 8;
+
+impl Held {
+    /// The question for a dialog: the reasons, then the call as it would run.
+    pub fn for_person(&self) -> String {
+        let call = &self.call;
+        let mut lines = arguments(call);
+        let is_cut =
+            lines.len() > DIALOG_LINES || lines.iter().any(|line| line.chars().nth(DIALOG_CHARACTERS).is_some());
+        lines.truncate(DIALOG_LINES);
+        let mut text = format!("Callgate: allow this call?\n\n{}\n\n{}", reasons(&call.findings, "\n"), title(call));
+        lines.iter().for_each(|line| text += &format!("\n  {}", excerpt(line, DIALOG_CHARACTERS)));
+        if is_cut {
+            text += &format!("\n\nThis is not all of it. `callgate explain {}` shows the whole call.", self.id);
+        }
+        text
+    }
+
+    /// For an agent whose user has not answered.
+    pub fn for_agent(&self) -> String {
+        format!(
+            "Callgate is holding this call for a person's approval; it has not run. {} Tell your user. They can \
+             review it by running `callgate approve {}` in their own terminal. Once they have, repeat exactly the \
+             same call. Do not try another way to the same end.",
+            reasons(&self.call.findings, " "),
+            self.id
+        )
+    }
+
+    /// For an agent whose user said no.
+    pub fn rejected(&self) -> String {
+        format!(
+            "The user did not approve this call, so Callgate did not run it. {} Do not try another way to the same \
+             end; go on with the rest of the task. (Decision {}.)",
+            reasons(&self.call.findings, " "),
+            self.id
+        )
+    }
+}
+
+impl Refusal {
+    pub fn for_agent(&self) -> String {
+        match self {
+            Self::Call(held) => {
+                let (id, reasons) = (held.id, reasons(&held.call.findings, " "));
+                match held.call.verdict {
+                    Verdict::Challenge => format!(
+                        "Callgate needs a reason for this call; it has not run. {reasons} If the user's task needs \
+                         it, repeat it with one more argument, `{}`, that says why.",
+                        Request::REASON
+                    ),
+                    Verdict::Quarantine => format!(
+                        "Callgate has stopped this conversation; the call has not run. {reasons} Tell your user. \
+                         They can review it with `callgate explain {id}` and lift it with `callgate release {id}`."
+                    ),
+                    _ => format!(
+                        "Callgate refused this call. {reasons} Your user can see why, and what would allow it, with \
+                         `callgate explain {id}`."
+                    ),
+                }
+            }
+            Self::Result { id, findings } => format!(
+                "The call has run, but Callgate withheld its result. {} Your user can see why with `callgate explain {id}`.",
+                reasons(findings, " ")
+            ),
+            Self::Failure { cause, ran: false } => format!("Callgate refused this, because {cause}."),
+            Self::Failure { cause, ran: true } => {
+                format!("The call has run, but Callgate withheld its result, because {cause}.")
+            }
+        }
+    }
+}
+
+/// The call in one line, without its arguments.
+pub fn title(call: &CallRecord) -> String {
+    format!("{} on {} ({})", visible(&call.tool), visible(&call.server), call.tier)
+}
+
+/// One line for each value of the arguments, then one for each path or name that leads somewhere else.
+pub fn arguments(call: &CallRecord) -> Vec<String> {
+    let mut lines = Vec::new();
+    flatten("", &call.arguments, &mut lines);
+    for (need, fact) in call.facts.iter() {
+        match (need, fact) {
+            (Need::RealPath(written), Fact::Path(real)) if written != real => {
+                lines.push(format!("{written} is really {real}"))
+            }
+            (Need::Addresses(host), Fact::Addresses(addresses)) if !addresses.is_empty() => {
+                lines.push(format!("{host} is at {}", addresses[0]));
+            }
+            _ => {}
+        }
+    }
+    lines.iter().map(|line| visible(line).into_owned()).collect()
+}
+
+fn flatten(path: &str, value: &Value, lines: &mut Vec<String>) {
+    let mut child = |name: &str, value| {
+        flatten(&if path.is_empty() { name.into() } else { format!("{path}.{name}") }, value, lines)
+    };
+    match value {
+        Value::Object(members) if !members.is_empty() || path.is_empty() => {
+            members.iter().for_each(|(name, value)| child(name, value))
+        }
+        Value::Array(items) if !items.is_empty() => {
+            items.iter().enumerate().for_each(|(index, item)| child(&index.to_string(), item))
+        }
+        Value::String(text) => lines.push(format!("{path}: {text}")),
+        other => lines.push(format!("{path}: {other}")),
+    }
+}
+
+/// The narrowest change that would stop `finding` from holding such a call.
+pub fn remedy(server: &str, tool: &str, finding: &Finding) -> String {
+    let exception = || Exception::line(&finding.rule, server, tool, finding.value.as_deref());
+    visible(&finding.remedy.clone().unwrap_or_else(|| format!("Add under `exceptions` in the policy: {}", exception())))
+        .into_owned()
+}
+
+/// The findings that count, strictest first, each with its rule's name.
+fn reasons(findings: &[Finding], separator: &str) -> String {
+    let mut counting: Vec<_> = findings.iter().filter(|finding| finding.enforced() > Verdict::Allow).collect();
+    counting.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
+    let line =
+        |finding: &&Finding| format!("{} [{}]", visible(&excerpt(&finding.message, 600)), visible(&finding.rule));
+    let mut lines: Vec<_> = counting.iter().take(MOST_REASONS).map(line).collect();
+    if counting.len() > MOST_REASONS {
+        lines.push(format!("There are {} more findings.", counting.len() - MOST_REASONS));
+    }
+    lines.join(separator)
+}
