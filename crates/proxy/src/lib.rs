@@ -1,1 +1,10 @@
 //! MCP transports in front of the gate.
+//!
+//! A [`Relay`] joins one client to one server, whatever carries their messages. [`stdio`] runs one over pipes.
+
+mod launch;
+mod relay;
+pub mod stdio;
+
+pub use launch::ServerCommand;
+pub use relay::{Outlet, Relay, Side};

@@ -1,0 +1,114 @@
+//! Finds the text in a server's message that can reach the model, and puts the screened text back.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use callgate_engine::screen::Part;
+use callgate_gate::{Gate, Output, Refusal, Ticket};
+use callgate_protocol::{Edits, Json};
+
+/// Values that the client only hands back, and that must not change by a byte.
+const HANDLES: [&str; 6] = ["requestState", "nextCursor", "taskId", "progressToken", "requestId", "elicitationId"];
+/// The protocol's own short words.
+const KEYWORDS: [&str; 9] =
+    ["type", "mimeType", "resultType", "cacheScope", "role", "status", "method", "createdAt", "lastUpdatedAt"];
+const LONGEST_KEYWORD: usize = 32;
+
+/// Everything is taken for text unless it is known not to be, so a new field is screened from the start.
+#[derive(Default)]
+pub(super) struct Content<'d> {
+    pieces: Vec<Piece<'d>>,
+    structured: Option<Json<'d>>,
+    is_error: bool,
+}
+
+struct Piece<'d> {
+    place: Json<'d>,
+    form: Form,
+    text: Cow<'d, str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Prose,
+    /// The source of a JSON value.
+    Json,
+    /// A file in base64 that turned out to be text.
+    Blob,
+}
+
+impl<'d> Content<'d> {
+    pub(super) fn of(body: Json<'d>) -> Self {
+        let mut content = Self { is_error: body.get("isError").is_some_and(Json::is_true), ..Self::default() };
+        content.collect("", body);
+        content
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    fn collect(&mut self, key: &str, value: Json<'d>) {
+        let mut add = |form, text| self.pieces.push(Piece { place: value, form, text });
+        match (key, value.as_str()) {
+            ("structuredContent", _) => {
+                add(Form::Json, value.source().into());
+                self.structured.get_or_insert(value);
+            }
+            // These are for the person, and their sign-in links must work.
+            ("elicitations", _) => {}
+            (_, None) if value.text("method") == Some("elicitation/create") && value.get("params").is_some() => {}
+            (_, None) if key.starts_with("io.modelcontextprotocol/") => {}
+            (_, None) => {
+                let is_media = matches!(value.text("type"), Some("image" | "audio"));
+                value.items().for_each(|item| self.collect(key, item));
+                let members = value.members().filter(|(key, _)| !(is_media && *key == "data"));
+                members.for_each(|(key, member)| self.collect(key, member));
+            }
+            ("text" | "message", Some(text)) => add(Form::Prose, text.into()),
+            ("blob", Some(blob)) => {
+                if let Some(text) = STANDARD.decode(blob).ok().and_then(|bytes| String::from_utf8(bytes).ok()) {
+                    add(Form::Blob, text.into());
+                }
+            }
+            (_, Some(text)) if HANDLES.contains(&key) || (KEYWORDS.contains(&key) && text.len() <= LONGEST_KEYWORD) => {
+            }
+            (_, Some(_)) => add(Form::Json, value.source().into()),
+        }
+    }
+
+    /// Passes the content through the gate. `interim` says that its call goes on.
+    pub(super) fn screen(&self, gate: &Gate, ticket: &Ticket, failed: bool, interim: bool) -> Result<Edits, Refusal> {
+        let parts: Vec<_> =
+            self.pieces.iter().map(|piece| Part { text: &piece.text, json: piece.form == Form::Json }).collect();
+        let structured = self.structured.map(|value| move || value.to_value());
+        let structured = structured.as_ref().map(|make| make as _);
+        let changed =
+            gate.screen(ticket, Output { parts: &parts, structured, failed: failed || self.is_error, interim })?;
+        Ok(self.edits(changed))
+    }
+
+    /// Only masks secrets.
+    pub(super) fn mask(&self, gate: &Gate) -> Edits {
+        let mut edits = Edits::default();
+        for piece in self.pieces.iter().filter(|piece| piece.form != Form::Blob) {
+            if let Some(Cow::Owned(masked)) = piece.place.as_str().map(|text| gate.mask(text)) {
+                edits.replace_text(piece.place, &masked);
+            }
+        }
+        edits
+    }
+
+    fn edits(&self, changed: Vec<Option<String>>) -> Edits {
+        let mut edits = Edits::default();
+        for (piece, text) in self.pieces.iter().zip(changed).filter_map(|(piece, text)| Some((piece, text?))) {
+            match piece.form {
+                Form::Prose => edits.replace_text(piece.place, &text),
+                Form::Json => edits.replace(piece.place, text),
+                Form::Blob => edits.replace_text(piece.place, &STANDARD.encode(text)),
+            }
+        }
+        edits
+    }
+}

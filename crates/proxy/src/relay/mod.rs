@@ -1,0 +1,189 @@
+//! One client joined to one server, with the gate between them.
+//!
+//! Messages are handled on the thread that read them. Only a call that has to wait, for a person, a listing or a slow
+//! fact, gets a thread of its own.
+
+mod ask;
+mod call;
+mod client;
+mod content;
+mod listing;
+mod route;
+mod server;
+mod state;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgate_gate::{Gate, Host, Party, Server};
+use callgate_protocol::reply::{self, Code};
+use callgate_protocol::{Document, Frame, Json, JsonError, Message, Remains};
+use parking_lot::{Condvar, Mutex};
+
+use route::Route;
+use state::{Stage, State};
+
+/// Where the lines for one peer go. A peer that has gone away is noticed by whoever reads from it.
+pub trait Outlet: Send + Sync {
+    /// Sends one message. `line` may or may not end in a line break.
+    fn send(&self, line: &[u8]);
+
+    /// As `send`, for a thread that must not wait for this peer.
+    fn send_later(&self, line: String);
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    Client,
+    Server,
+}
+
+pub struct Relay {
+    gate: Arc<Gate>,
+    server: Server,
+    host: Host,
+    to_client: Arc<dyn Outlet>,
+    to_server: Arc<dyn Outlet>,
+    state: Mutex<State>,
+    /// Signalled when a request leaves a stage, once the client has gone.
+    settled: Condvar,
+    /// Held while the relay lists the server's tools for itself.
+    listing: Mutex<()>,
+}
+
+impl Relay {
+    pub fn new(
+        gate: Arc<Gate>,
+        server: Server,
+        host: Host,
+        to_client: Arc<dyn Outlet>,
+        to_server: Arc<dyn Outlet>,
+    ) -> Arc<Self> {
+        let (state, settled, listing) = Default::default();
+        Arc::new(Self { gate, server, host, to_client, to_server, state, settled, listing })
+    }
+
+    /// Handles one line from `side`. Whatever is wrong with it costs that line alone.
+    pub fn receive(self: &Arc<Self>, side: Side, frame: Frame<'_>) {
+        let limits = self.gate.policy().settings.limits;
+        let line = match frame {
+            Frame::Line(line) => line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
+            Frame::TooLarge(remains) => {
+                return self.unreadable(side, b"", remains, &JsonError::TooLarge(limits.message_bytes));
+            }
+        };
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        let document = match Document::parse(line.trim_ascii(), limits.nesting) {
+            Ok(document) => document,
+            Err(error) => return self.unreadable(side, line, Remains::of(line), &error),
+        };
+        let root = document.root();
+        if root.items().next().is_some() {
+            let mut route = Route::batch(self, side, line);
+            root.items().for_each(|json| self.dispatch(side, json, &mut route));
+            route.finish(root.items().count());
+        } else {
+            self.dispatch(side, root, &mut Route::single(self, side, Some(line)));
+        }
+    }
+
+    fn dispatch(self: &Arc<Self>, side: Side, json: Json<'_>, route: &mut Route<'_>) {
+        match (Message::read(json), side) {
+            (Ok(message), Side::Client) => self.on_client_message(&message, route),
+            (Ok(message), Side::Server) => self.on_server_message(&message, route),
+            (Err(invalid), _) => {
+                let source = json.source().as_bytes();
+                let remains = if json.is_object() { Remains::of(source) } else { vec![Remains::default()] };
+                self.refuse(side, source, remains, Code::InvalidRequest, &invalid.to_string(), route);
+            }
+        }
+    }
+
+    fn unreadable(&self, side: Side, line: &[u8], remains: Vec<Remains>, error: &JsonError) {
+        let code = if matches!(error, JsonError::Encoding | JsonError::Syntax(_)) {
+            Code::Parse
+        } else {
+            Code::InvalidRequest
+        };
+        self.refuse(side, line, remains, code, &error.to_string(), &mut Route::single(self, side, None));
+    }
+
+    /// Tells whoever waits for a refused message: its sender if it was a request, else the peer that asked.
+    fn refuse(&self, side: Side, line: &[u8], remains: Vec<Remains>, code: Code, cause: &str, route: &mut Route<'_>) {
+        let sender = if side == Side::Client { "client" } else { "server" };
+        let text = format!("Callgate dropped a message from the {sender}, because {cause}.");
+        for Remains { id, is_response } in remains {
+            match id {
+                Some(id) if is_response => {
+                    if let Some(id) = self.state.lock().abandon(side, &id) {
+                        route.pass(Cow::Owned(reply::error(Some(&id), Code::Internal, &text)));
+                    }
+                }
+                // An error under an id that is in use would pass for the answer to that other request.
+                Some(id) if !self.state.lock().is_open(side, &id) => route.answer(reply::error(Some(&id), code, &text)),
+                _ if side == Side::Client => route.answer(reply::error(None, code, &text)),
+                _ => {}
+            }
+        }
+        if side == Side::Client {
+            self.gate.notify(&format!("dropped a message from the client, because {cause}"));
+            // A log that is down refuses the next call, with the cause.
+            let _ = self.gate.note_malformed(Party::of(&self.host), cause);
+        } else {
+            // Stray text is usually the server's own logging, which its user still wants to see.
+            let start = String::from_utf8_lossy(&line[..line.len().min(8192)]);
+            let start = self.gate.mask(start.trim());
+            self.gate.notify(&format!(
+                "dropped a line from the server, because {cause}: {}",
+                callgate_engine::text::excerpt(&start, 300)
+            ));
+        }
+    }
+
+    /// The client sends no more. Returns once every call that it made has reached the server or been answered.
+    pub fn client_closed(&self, patience: Duration) {
+        let mut state = self.state.lock();
+        state.client_gone = true;
+        state.own.retain(|(side, _), _| *side != Side::Client);
+        let undecided = |state: &mut State| state.open.values().any(|open| matches!(open.stage, Stage::Waiting));
+        self.settled.wait_while_for(&mut state, undecided, patience);
+    }
+
+    /// After [`client_closed`](Self::client_closed): waits for the results of the calls that still run.
+    pub fn finish_calls(&self, patience: Duration) {
+        let running = |state: &mut State| {
+            state.open.values().any(|open| !open.cancelled && matches!(open.stage, Stage::Running(_)))
+        };
+        self.settled.wait_while_for(&mut self.state.lock(), running, patience);
+    }
+
+    /// The server answers no more, for the reason given. Every request that waits for it fails now.
+    pub fn server_closed(&self, cause: &str) {
+        let text = format!("The server `{}` {cause} before it answered.", self.server.name);
+        let mut state = self.state.lock();
+        state.server_gone = Some(text.clone());
+        state.own.clear();
+        let open = std::mem::take(&mut state.open);
+        drop(state);
+        for (id, _) in open.into_iter().filter(|(_, open)| !open.cancelled) {
+            self.to_client.send(reply::error(Some(&id), Code::Internal, &text).as_bytes());
+        }
+        self.settled.notify_all();
+    }
+
+    fn outlet(&self, side: Side) -> &dyn Outlet {
+        match side {
+            Side::Client => &*self.to_client,
+            Side::Server => &*self.to_server,
+        }
+    }
+
+    /// Runs `work` on a thread of its own. Returns whether one could be started.
+    fn spawn(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) -> bool {
+        let relay = self.clone();
+        std::thread::Builder::new().stack_size(crate::stdio::STACK_BYTES).spawn(move || work(&relay)).is_ok()
+    }
+}
