@@ -1,0 +1,62 @@
+//! `callgate check`
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use callgate_gate::{Host, Party, Request};
+use callgate_policy::Verdict;
+use callgate_protocol::Document;
+
+use super::{explain, orders};
+use crate::context::PolicyArgs;
+use crate::output::{self, Format, say};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool's name
+    tool: String,
+    /// Its arguments, as a JSON object
+    #[arg(default_value = "{}")]
+    arguments: String,
+    /// The tool's server [default: the one that has listed it]
+    #[arg(long)]
+    server: Option<String>,
+    /// Decide as in this conversation: its name, or the id of one of its events [default: a new one]
+    #[arg(long)]
+    conversation: Option<String>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let gate = args.policy.open()?;
+    let arguments = Document::parse(args.arguments.trim().as_bytes(), gate.policy().settings.limits.nesting);
+    let arguments = arguments.context("cannot read the arguments")?.root().to_value();
+    ensure!(arguments.is_object(), "the arguments must be a JSON object");
+
+    let mut listing = gate.pinned_tools()?;
+    listing.retain(|(server, tools)| {
+        args.server.as_ref().is_none_or(|name| name == server) && tools.iter().any(|tool| tool["name"] == *args.tool)
+    });
+    let names: Vec<_> = listing.iter().map(|(server, _)| server.as_str()).collect();
+    ensure!(names.len() <= 1, "several servers have this tool; choose one with --server: {}", names.join(", "));
+    let (name, tools) = listing.pop().unwrap_or_else(|| (args.server.unwrap_or_else(|| "unknown".into()), Vec::new()));
+    let server = gate.server(&name, &name, &[]);
+    server.define(tools);
+
+    let (host, conversation) =
+        (Host::default(), args.conversation.map(|id| orders::conversation(&gate, &id)).transpose()?);
+    let party = Party { conversation: conversation.as_deref(), ..Party::of(&host) };
+    let call = gate.rehearse(Request::new(party, &server, &args.tool, &arguments))?;
+    if args.format == Format::Json {
+        output::json(&call);
+    } else {
+        explain::show_call(&call);
+        if !server.lists(&args.tool) {
+            say!("\nNo server has listed this tool yet, so it was placed by its name alone.");
+        }
+    }
+    Ok(output::status(call.verdict == Verdict::Allow))
+}

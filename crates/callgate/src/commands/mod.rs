@@ -1,0 +1,94 @@
+//! One module for each command, or family of commands.
+
+mod approvals;
+mod audit;
+mod check;
+mod demo;
+mod doctor;
+mod explain;
+mod hook;
+mod install;
+mod log;
+mod orders;
+mod policy;
+mod vet;
+mod wrap;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Guard one stdio server: put `callgate wrap --` before its command
+    Wrap(wrap::Args),
+    /// Watch a scripted agent meet the gate
+    Demo(demo::Args),
+    /// Protect the agent hosts on this machine
+    Install(install::InstallArgs),
+    /// Undo `install`
+    Uninstall(install::UninstallArgs),
+    /// Prove each protection with a harmless probe
+    Doctor(doctor::Args),
+    /// Answer one hook event of an agent host
+    Hook(hook::Args),
+    /// Lift the guard for a set time
+    Pause(orders::PauseArgs),
+    /// List the calls that wait for a person
+    Approvals(approvals::ListArgs),
+    /// Let one waiting call run, once
+    Approve(approvals::ApproveArgs),
+    /// Refuse a waiting call
+    Reject(approvals::RejectArgs),
+    /// Lift a conversation's quarantine
+    Release(orders::ConversationArgs),
+    /// End a conversation, so that what it has read no longer counts
+    End(orders::ConversationArgs),
+    /// List remembered destinations, or ask about one again
+    Forget(orders::ForgetArgs),
+    /// Look for poisoned tool definitions
+    Scan(vet::ScanArgs),
+    /// Show each tool's tier and argument roles, and why
+    Tools(vet::ToolsArgs),
+    /// Review and accept what a server has changed
+    Pin(vet::PinArgs),
+    /// Work on a policy
+    Policy(policy::Args),
+    /// Decide a call without running it
+    Check(check::Args),
+    /// Explain a decision or a rule
+    Explain(explain::Args),
+    /// Show the audit log
+    Log(log::Args),
+    /// Verify or erase from the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Wrap(args) => wrap::run(args),
+            Self::Demo(args) => demo::run(args),
+            Self::Install(args) => install::install(args),
+            Self::Uninstall(args) => install::uninstall(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Hook(args) => hook::run(args),
+            Self::Pause(args) => orders::pause(args),
+            Self::Approvals(args) => approvals::list(args),
+            Self::Approve(args) => approvals::approve(args),
+            Self::Reject(args) => approvals::reject(args),
+            Self::Release(args) => orders::release(args),
+            Self::End(args) => orders::end(args),
+            Self::Forget(args) => orders::forget(args),
+            Self::Scan(args) => vet::scan(args),
+            Self::Tools(args) => vet::tools(args),
+            Self::Pin(args) => vet::pin(args),
+            Self::Policy(args) => policy::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Log(args) => log::run(args),
+            Self::Audit(command) => audit::run(command),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Opens the gate as this process's surroundings describe it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use callgate_gate::{Gate, Home, Host, Options};
+use callgate_sandbox::host::{self, HostProcess};
+
+use crate::output;
+
+/// The options that choose the policy.
+#[derive(clap::Args, Default, Clone)]
+pub struct PolicyArgs {
+    /// Use this policy file in place of your own
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Apply the policy's overrides for this environment
+    #[arg(long, value_name = "NAME", env = "CALLGATE_ENVIRONMENT")]
+    pub environment: Option<String>,
+}
+
+impl PolicyArgs {
+    pub fn open(&self) -> Result<Gate> {
+        Ok(Gate::open(self.options()?)?)
+    }
+
+    /// For a command that needs to change the home or the project before it opens the gate.
+    pub fn options(&self) -> Result<Options> {
+        Ok(Options {
+            home: Home::locate()?,
+            policy: self.policy.clone(),
+            environment: self.environment.clone(),
+            directory: std::env::current_dir().context("cannot find the current folder")?,
+            user: host::user_name(),
+            notify: Box::new(output::warn),
+        })
+    }
+}
+
+/// The gate for a command that decides no call, and so must work while the policy is broken.
+pub fn records() -> Result<Gate> {
+    Ok(Gate::open_for_records(PolicyArgs::default().options()?))
+}
+
+/// The agent host above this process.
+pub fn host() -> Host {
+    let own = key(&host::host_process());
+    let ancestors = host::ancestors().iter().map(key).skip_while(|key| *key != own).skip(1).collect();
+    Host { key: own, ancestors }
+}
+
+/// Names a process. The start time keeps a reused process id from inheriting a conversation.
+pub fn key(process: &HostProcess) -> String {
+    format!("{}-{}-{:x}", process.name, process.pid, process.started)
+}
