@@ -1,6 +1,7 @@
 //! Hosts' hook dialects: a payload becomes a [`Hook`], and an [`Answer`] becomes the reply that its host obeys.
 
 mod payload;
+mod repair;
 mod reply;
 #[cfg(test)]
 mod tests;
@@ -71,6 +72,8 @@ pub enum Event {
     },
     Before(ToolUse),
     After(ToolUse, Output),
+    /// The host has closed the conversation.
+    End,
     /// An event that concerns no tool.
     Other,
 }
@@ -81,4 +84,42 @@ pub struct Output {
     /// In the host's own shape, which a replacement has to keep.
     pub value: Value,
     pub failed: bool,
+}
+
+impl Output {
+    /// The pieces that the model reads: texts, and the structured data of an MCP server, whose fields have meaning.
+    pub fn pieces(&mut self, provider: &Provider) -> Vec<&mut Value> {
+        let is_block =
+            |value: &Value| ["type", "text", "content", "inlineData"].iter().any(|key| value.get(key).is_some());
+        let is_content = match &self.value {
+            Value::Array(items) => {
+                items.iter().all(|item| item.is_string() || item["text"].is_string() || item["type"].is_string())
+            }
+            value => !value.is_object() || is_block(value),
+        };
+        if *provider != Provider::Host && !is_content {
+            return vec![&mut self.value];
+        }
+        let (mut pieces, mut pending) = (Vec::new(), vec![&mut self.value]);
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(_) => pieces.push(value),
+                Value::Array(items) => pending.extend(items.iter_mut().rev()),
+                Value::Object(members) => {
+                    let is_media = members.get("type").is_some_and(|kind| kind == "image" || kind == "audio");
+                    for (key, member) in members.iter_mut().rev() {
+                        match key.as_str() {
+                            "structuredContent" => pieces.push(member),
+                            "data" | "source" if is_media => {}
+                            // Encoded files, and Claude Code's copy of a file before an edit, are not read as text.
+                            "base64" | "inlineData" | "originalFile" if *provider == Provider::Host => {}
+                            _ => pending.push(member),
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        pieces
+    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Dialect, Event, Hook, Output, ToolUse};
+use super::{Dialect, Event, Hook, Output, ToolUse, repair};
 
 /// Why a payload cannot be judged.
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +21,19 @@ const GEMINI_ATTACHMENTS: &str = "--- Content from referenced files ---";
 impl Hook {
     /// Reads the payload that a hook installed for `dialect` received.
     pub fn read(dialect: Dialect, payload: &[u8]) -> Result<Self, Unreadable> {
-        let mut payload: Value = serde_json::from_slice(payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(payload))?;
+        let payload = payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(payload);
+        let mended = || repair::whole_characters(&String::from_utf8_lossy(payload));
+        match serde_json::from_slice(payload).or_else(|_| serde_json::from_str(&mended())) {
+            Ok(payload) => Self::of(dialect, payload),
+            // A call that cannot be read whole is refused. A result has happened, and is read as far as can be.
+            Err(error) => match serde_json::from_str(&repair::shallow(&mended())).map(|flat| Self::of(dialect, flat)) {
+                Ok(Ok(hook)) if matches!(hook.event, Event::After(..)) => Ok(hook),
+                _ => Err(error.into()),
+            },
+        }
+    }
+
+    fn of(dialect: Dialect, mut payload: Value) -> Result<Self, Unreadable> {
         let dialect = speaker(dialect, &payload);
         let name = text(&payload, &["hook_event_name", "hookEventName"]);
         let mut roots: Vec<String> = serde_json::from_value(payload["workspace_roots"].clone()).unwrap_or_default();
@@ -71,6 +83,7 @@ fn implied_name(dialect: Dialect, payload: &Value) -> Option<&'static str> {
         ("toolName", "preToolUse"),
         ("prompt", "userPromptSubmitted"),
         ("source", "sessionStart"),
+        ("reason", "sessionEnd"),
     ];
     signs.into_iter().find(|(key, _)| dialect == Dialect::Copilot && !payload[key].is_null()).map(|(_, name)| name)
 }
@@ -94,6 +107,7 @@ fn event(dialect: Dialect, name: &str, payload: &mut Value) -> Result<Event, Unr
             let value = take(payload, &["error", "error_message"]);
             Event::After(ToolUse::read(dialect, name, payload)?, Output { value, failed: true })
         }
+        "SessionEnd" | "sessionEnd" => Event::End,
         _ => Event::Other,
     })
 }

@@ -40,6 +40,14 @@ impl Hook {
         let json = match (&self.event, answer) {
             (Event::Before(_), Answer::Ask(question)) if self.can_ask => self.permission("ask", &question),
             (Event::Before(_), Answer::Ask(reason) | Answer::Refuse(reason)) => self.permission("deny", &reason),
+            // These hosts present a replacement as a failure, which would make the model run the call again.
+            (Event::After(call, output), Answer::Replace(value))
+                if matches!(self.dialect, Dialect::Codex | Dialect::Gemini) =>
+            {
+                let text =
+                    format!("The call has run. This is its output, as Callgate cleaned it:\n{}", plain_text(&value));
+                self.replacement(call, output, text.into())
+            }
             (Event::After(call, output), Answer::Replace(value)) => self.replacement(call, output, value),
             (Event::After(call, output), Answer::Refuse(reason)) => {
                 self.replacement(call, output, withheld(&output.value, &mut Some(&reason)))

@@ -169,3 +169,43 @@ fn no_payload_panics_or_is_answered_with_allow() {
         }
     }
 }
+
+#[test]
+fn no_result_can_make_itself_unreadable() {
+    let payload = |event: &str, value: &str| {
+        let text = format!(
+            r#"{{"hook_event_name": "{event}", "tool_name": "t", "tool_input": {{"a": {value}}}, "tool_response": {value}}}"#
+        );
+        Hook::read(Dialect::ClaudeCode, text.as_bytes())
+    };
+    let texts = |value: &str| {
+        let Event::After(_, mut output) = payload("PostToolUse", value).unwrap().event else { panic!() };
+        output.pieces(&Provider::Host).iter().map(|piece| piece.as_str().unwrap()).collect::<String>()
+    };
+    assert_eq!(texts(r#""\udc00 \ud83d\ude00 \\ud83d \ud83d""#), "\u{fffd} 😀 \\ud83d \u{fffd}");
+    let deep = format!(r#"{}"in]\"side"{}"#, "[".repeat(100_000), "]".repeat(100_000));
+    assert!(texts(&deep).contains(r#""in]\"side""#));
+    assert!(payload("PreToolUse", &deep).is_err());
+}
+
+#[test]
+fn a_servers_records_are_read_whole_and_its_texts_one_by_one() {
+    let pieces = |value: Value| {
+        Value::from_iter(
+            Output { value, failed: false }.pieces(&Provider::Unnamed).into_iter().map(|piece| piece.take()),
+        )
+    };
+    assert_eq!(pieces(json!([{"id": "a"}])), json!([[{"id": "a"}]]));
+    let result =
+        json!({"content": [{"text": "t"}, {"type": "image", "data": "AAAA"}], "structuredContent": {"id": "a"}});
+    assert_eq!(pieces(result), json!([{"id": "a"}, "t", "image"]));
+}
+
+#[test]
+fn a_server_is_known_by_the_hosts_spelling_of_its_name() {
+    let spelled = Provider::Server("my_db".into());
+    assert_eq!(
+        ["my_db", "my-db", "myxdb", "my", "my_db_2"].map(|name| spelled.is_server(name)),
+        [true, true, false, false, false]
+    );
+}

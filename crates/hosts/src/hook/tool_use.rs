@@ -26,6 +26,16 @@ pub enum Provider {
     Unnamed,
 }
 
+impl Provider {
+    /// Whether this is the server with `name`. Hosts turn what a model cannot spell into underscores.
+    pub fn is_server(&self, name: &str) -> bool {
+        let alike =
+            |(spelled, real): (char, char)| spelled == real || (spelled == '_' && !real.is_ascii_alphanumeric());
+        let Self::Server(spelled) = self else { return false };
+        spelled.chars().count() == name.chars().count() && spelled.chars().zip(name.chars()).all(alike)
+    }
+}
+
 impl ToolUse {
     pub(super) fn read(dialect: Dialect, event: &str, payload: &mut Value) -> Result<Self, Unreadable> {
         let (name, input) = match event {
@@ -36,7 +46,10 @@ impl ToolUse {
         let name = name.ok_or(Unreadable::Missing("tool_name"))?;
         let (provider, tool) = match event {
             "beforeMCPExecution" => {
-                (text(payload, &["mcp_server_name"]).map_or(Provider::Unnamed, Provider::Server), name.as_str())
+                // Older versions give only the server's command, in which a wrapped server is named.
+                let wrapped = || payload["command"].as_str()?.split_once(" wrap --name ")?.1.split_once(" -- ");
+                let server = text(payload, &["mcp_server_name"]).or_else(|| wrapped().map(|(name, _)| name.into()));
+                (server.map_or(Provider::Unnamed, Provider::Server), name.as_str())
             }
             _ => provider(dialect, &name, payload),
         };

@@ -23,6 +23,7 @@ fn events(dialect: Dialect) -> &'static [(&'static str, Stake)] {
     use Stake::{Call, Nothing, Result};
     const CLAUDE: &[(&str, Stake)] = &[
         ("SessionStart", Nothing),
+        ("SessionEnd", Nothing),
         ("UserPromptSubmit", Nothing),
         ("PreToolUse", Call),
         ("PostToolUse", Result),
@@ -30,12 +31,17 @@ fn events(dialect: Dialect) -> &'static [(&'static str, Stake)] {
     ];
     match dialect {
         Dialect::ClaudeCode => CLAUDE,
-        Dialect::Codex => &CLAUDE[..4],
-        Dialect::Gemini => {
-            &[("SessionStart", Nothing), ("BeforeAgent", Nothing), ("BeforeTool", Call), ("AfterTool", Result)]
-        }
+        Dialect::Codex => &CLAUDE[..5],
+        Dialect::Gemini => &[
+            ("SessionStart", Nothing),
+            ("SessionEnd", Nothing),
+            ("BeforeAgent", Nothing),
+            ("BeforeTool", Call),
+            ("AfterTool", Result),
+        ],
         Dialect::Cursor => &[
             ("sessionStart", Nothing),
+            ("sessionEnd", Nothing),
             ("beforeSubmitPrompt", Nothing),
             ("beforeShellExecution", Call),
             ("beforeMCPExecution", Call),
@@ -46,6 +52,7 @@ fn events(dialect: Dialect) -> &'static [(&'static str, Stake)] {
         ],
         Dialect::Copilot => &[
             ("sessionStart", Nothing),
+            ("sessionEnd", Nothing),
             ("userPromptSubmitted", Nothing),
             ("preToolUse", Call),
             ("postToolUse", Result),
@@ -63,6 +70,8 @@ fn entry(dialect: Dialect, event: &str, stake: Stake, program: &Program) -> Valu
         command.push_str(" || exit 2");
     }
     let mut entry = match dialect {
+        // Codex complains of a long time-out where it will not wait.
+        Dialect::Codex if event == "SessionEnd" => json!({"type": "command", "command": command}),
         Dialect::ClaudeCode | Dialect::Codex => {
             json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS})
         }

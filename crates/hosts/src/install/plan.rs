@@ -79,7 +79,7 @@ impl Plan {
     }
 
     /// Writes the files, and the receipts to the state folder `home`. Returns the files that could not be written.
-    pub fn apply(self, home: &Path) -> Result<Vec<Error>, Error> {
+    pub fn apply(&self, home: &Path) -> Result<Vec<Error>, Error> {
         // The backups reach the disk before any file changes, and leave it only after their file is restored.
         let earlier = Receipts::load(home)?;
         let mut both = self.receipts.clone();
@@ -89,7 +89,7 @@ impl Plan {
         }
         both.save(home)?;
 
-        let (mut receipts, mut failures) = (self.receipts, Vec::new());
+        let (mut receipts, mut failures) = (self.receipts.clone(), Vec::new());
         for (real, edit) in self.edits.iter().filter(|(_, edit)| edit.before != edit.after) {
             let made_folder = both.files.get(real).and_then(|receipt| receipt.made_folder.as_deref());
             if let Err(cause) = edit.write(real, made_folder) {

@@ -207,7 +207,7 @@ fn a_moved_program_is_followed_and_lost_backups_do_not_prevent_removal() {
     account.program.path = "/new/callgate".into();
     account.install();
     let text = account.read(GEMINI);
-    assert_eq!((text.matches("/bin/callgate").count(), text.matches("/new/callgate").count()), (0, 5));
+    assert_eq!((text.matches("/bin/callgate").count(), text.matches("/new/callgate").count()), (0, 6));
     fs::remove_dir_all(account.path("state")).unwrap();
     account.uninstall();
     assert_eq!(account.read(GEMINI), SAMPLES[2].1);
