@@ -26,6 +26,8 @@ pub struct Confinement {
     pub variables: Option<Vec<String>>,
     /// If given, the only hosts in reach: a name, `*.name` or an address, each with an optional `:port`.
     pub hosts: Option<Vec<String>>,
+    /// Private keys that the server may use, but not read, through an SSH agent that starts on first use.
+    pub ssh_keys: Vec<PathBuf>,
     pub limits: Limits,
 }
 

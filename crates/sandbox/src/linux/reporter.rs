@@ -67,9 +67,20 @@ impl Reporter {
     }
 
     pub fn denied(&self, kind: ActionKind, target: String, remedy: Remedy) {
+        self.saw(self.explain(kind, target, remedy), None);
+    }
+
+    /// `ssh` could not read a key. That is no misbehaviour, and no loss if our agent holds it.
+    pub fn missed_key(&self, key: &Path) {
+        if !self.confinement.ssh_keys.iter().any(|lent| lent.file_name() == key.file_name()) {
+            self.explain(ActionKind::Read, key.to_string_lossy().into_owned(), Remedy::List("read"));
+        }
+    }
+
+    fn explain(&self, kind: ActionKind, target: String, remedy: Remedy) -> Action {
         let (grant, advice) = match remedy {
             // No policy opens a copy, and its stderr belongs to the command.
-            _ if self.in_copy => return self.saw(Action { kind, target, denied: true, grant: None }, None),
+            _ if self.in_copy => return Action { kind, target, denied: true, grant: None },
             Remedy::List(key) => (Some(self.confinement.grant_line(key, &target)), "To allow it, add to your policy: "),
             Remedy::Advice(advice) => (None, advice),
         };
@@ -80,7 +91,7 @@ impl Reporter {
             let line = format!("callgate: server `{server}` {action}. {advice}{grant}\n");
             let _ = std::io::stderr().write_all(line.as_bytes());
         }
-        self.saw(action, None);
+        action
     }
 
     fn saw(&self, action: Action, unless_still: Option<Stamp>) {

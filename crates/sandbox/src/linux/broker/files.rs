@@ -1,6 +1,6 @@
 //! Calls on files. Each is refused with an explanation, left to the kernel, or done here where Landlock falls short.
 
-use std::fs::Metadata;
+use std::fs::{self, Metadata};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
@@ -164,7 +164,7 @@ impl Files {
         let written = caller.string(at.path)?;
         if written.is_empty() {
             // A program that is started by its descriptor may exist only in memory.
-            let program = std::fs::read_link(format!("/proc/{}/fd/{}", caller.thread, at.folder));
+            let program = fs::read_link(format!("/proc/{}/fd/{}", caller.thread, at.folder));
             caller.reporter.did(Run, program.map_err(|_| Unresolved::Hidden)?.to_string_lossy().into_owned());
             return Ok(Reply::Continue);
         }
@@ -230,7 +230,13 @@ impl Files {
     fn may_read(&self, caller: &Caller, kind: ActionKind, entry: &Entry) -> bool {
         let denied = matches!(self.read.rules.standing(&entry.path), Standing::Denied(_));
         if denied {
-            caller.reporter.denied(kind, entry.path.to_string_lossy().into_owned(), Remedy::List("read"));
+            // `ssh` opens a private key to look for its public half, even when an agent holds the key.
+            let is_ssh = fs::read_link(format!("/proc/{}/exe", caller.thread)).is_ok_and(|it| it.ends_with("ssh"));
+            if is_ssh && entry.parent().ends_with(".ssh") {
+                caller.reporter.missed_key(&entry.path);
+            } else {
+                caller.reporter.denied(kind, entry.path.to_string_lossy().into_owned(), Remedy::List("read"));
+            }
         }
         !denied
     }
@@ -238,6 +244,8 @@ impl Files {
     /// A split path must not be moved or replaced: that would uncover or plant what is protected beneath it.
     fn may_change(&self, caller: &Caller, kind: ActionKind, entry: &Entry, stays_a_folder: bool) -> bool {
         let remedy = match self.write.rules.standing(&entry.path) {
+            // Python tries this beside every module, and does as well without.
+            Standing::Denied(_) if entry.path.iter().any(|part| part == "__pycache__") => return false,
             Standing::Denied(_) => Remedy::List("write"),
             Standing::Split if !stays_a_folder => SHELTERS,
             _ => return true,

@@ -7,6 +7,7 @@ mod caller;
 mod files;
 mod network;
 mod request;
+mod ssh_agent;
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -17,6 +18,7 @@ pub use files::Files;
 pub use network::Network;
 pub use request::ALWAYS_BROKERED;
 use rustix::io::Errno;
+pub use ssh_agent::SshAgent;
 
 use self::caller::{Caller, Unresolved};
 use self::request::Request;

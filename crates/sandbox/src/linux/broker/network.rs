@@ -11,7 +11,7 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix};
 
 use super::caller::{Caller, Unresolved, locate, path_of};
 use super::request::Addressed;
-use super::{Files, REFUSED, Reply};
+use super::{Files, REFUSED, Reply, SshAgent};
 use crate::ActionKind::Connect;
 use crate::linux::egress::HostList;
 use crate::linux::reporter::Remedy;
@@ -23,6 +23,7 @@ const NOT_PROXIED: Remedy =
 pub struct Network {
     pub hosts: Option<Arc<HostList>>,
     pub proxy: Option<SocketAddr>,
+    pub ssh_agent: Option<SshAgent>,
     pub in_copy: bool,
 }
 
@@ -50,6 +51,7 @@ impl Network {
             Address::Other => return Ok(Reply::Continue),
             Address::Abstract(name) => PathBuf::from(name),
             Address::Path(path) => {
+                self.ssh_agent.iter().filter(|agent| agent.socket == path).for_each(SshAgent::start);
                 let entry = locate(caller.absolute(libc::AT_FDCWD, &path), true)?;
                 entry.metadata.and(Some(entry.path)).ok_or(Unresolved::Harmless)?
             }

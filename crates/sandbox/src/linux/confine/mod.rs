@@ -18,7 +18,7 @@ pub use spares::{Spares, private_folder};
 use tempfile::TempDir;
 
 use self::layout::Layout;
-use super::broker::{Broker, Files, Network};
+use super::broker::{Broker, Files, Network, SshAgent};
 use super::egress::{self, HostList};
 use super::reporter::Reporter;
 use super::wire::Plan;
@@ -95,9 +95,17 @@ pub fn apply(plan: &Plan, command: &mut Command, reporter: &Arc<Reporter>) -> io
     if enforced.watching {
         let hosts = confinement.hosts.as_deref().map(HostList::parse).transpose()?.map(Arc::new);
         let proxy = hosts.as_ref().and_then(|hosts| egress::start(hosts.clone(), reporter.clone(), command));
+        let mut ssh_agent = None;
+        if !confinement.ssh_keys.is_empty()
+            && !in_copy
+            && let Ok(folder) = private_folder(&std::env::temp_dir())
+        {
+            command.env("SSH_AUTH_SOCK", &ssh_agent.insert(SshAgent::new(folder.path(), &confinement.ssh_keys)).socket);
+            folders.push(folder);
+        }
         let broker = Broker {
             files: Files { read, write, spares, hides_listings: confinement.folders.is_some() },
-            network: Network { hosts, proxy, in_copy },
+            network: Network { hosts, proxy, ssh_agent, in_copy },
             max_processes: confinement.limits.processes,
             reporter: reporter.clone(),
         };
