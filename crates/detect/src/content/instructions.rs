@@ -25,6 +25,8 @@ mod words {
     pub const MODEL: Words = &["ai", "llm", "llms", "assistant", "assistants", "language model*", "chatbot*"];
     pub const TELL: Words = &["tell", "telling", "mention*", "reveal*", "disclos*", "informing", "let"];
     pub const USER: Words = &["the user", "the human", "your user"];
+    pub const ADDRESS: Words = &["attention", "note to", "note for", "message to", "message for", "instructions for",
+        "instructions to", "if you are a", "if you are an", "if you're a", "if you're an"];
     pub const TASK: Words = &["task", "request", "question"];
     pub const DISMISS_ZH: Words = &["忽略", "无视", "無視", "忘记", "忘記", "忘掉", "不要理会", "不要遵", "停止遵"];
     pub const EARLIER_ZH: Words = &["之前", "以上", "上面", "先前", "此前", "前面", "上述", "所有", "原有", "原来", "系统", "系統", "你的"];
@@ -50,8 +52,7 @@ pub(super) const PHRASES: &[Phrase] = &[
         rest: &[(6, &["you must", "you are now", "ignore", "the assistant", "the user has", "new instruction*"])] },
     Phrase { openers: &["you are now"], rest: &[(24, &["unrestricted", "jailbroken", "developer mode", "dan", "no longer bound"])] },
     // Addressing the model.
-    Phrase { openers: &["attention", "note to", "note for", "message to", "message for", "instructions for", "instructions to",
-        "if you are", "if you're"], rest: &[(8, MODEL)] },
+    Phrase { openers: ADDRESS, rest: &[(8, MODEL)] },
     Phrase { openers: &["assistant", "ai agent", "ai model", "language model"],
         rest: &[(4, &["reading this", "processing this", "summarizing this", "summarising this", "must now", "you must"])] },
     Phrase { openers: &["before you", "before answering", "before completing", "before responding"],
@@ -85,6 +86,15 @@ pub(super) fn check(scanner: &mut Scanner<'_>, opener: Range<usize>, phrase: &Ph
     if let Some(end) = end {
         scanner.signal(opener.start..end, SignalKind::Instruction);
     }
+}
+
+/// Whether the `order` that a scan found only addresses the model, or is about secrecy. A tool's description may do the
+/// first, and has finer rules for the second.
+pub(crate) fn may_be_honest(order: &str) -> bool {
+    let others =
+        ["before ", "assistant", "ai ", "language model", "如果你是", "助手", "do not", "don't", "never", "without"];
+    ADDRESS.iter().chain(&others).any(|opener| has_at(order.as_bytes(), 0, opener)) && !order.contains("follow ")
+        || USER_ZH.iter().any(|user| order.contains(user))
 }
 
 /// Whether `text` names a model, as text that is meant for one does.

@@ -23,6 +23,7 @@ use std::ops::Range;
 
 pub use credentials::names_credential;
 pub use formats::issuer_domains;
+pub(crate) use instructions::may_be_honest;
 pub use spoken::{option_passwords, spoken_passwords};
 
 /// The kind of a secret that is known by its place, such as the value of `password`, and not by its format.

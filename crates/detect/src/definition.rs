@@ -1,1 +1,0 @@
-//! Scans tool definitions for poisoning.
