@@ -1,0 +1,22 @@
+//! `install`, `uninstall`, `hook` and `doctor`.
+
+mod agent;
+mod doctor;
+mod hooks;
+mod install;
+#[cfg(target_os = "linux")]
+mod real;
+
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, mock_server, python};
+
+/// A config entry for the mock server.
+fn mock_entry(scratch: &Scratch) -> Value {
+    let (script, log) = (scratch.write("script.json", r#"{"tools": []}"#), scratch.write("home/.cache/server.log", ""));
+    json!({"command": python(), "args": ["-SI", mock_server(), script, log]})
+}
+
+fn read(scratch: &Scratch, path: &str) -> String {
+    std::fs::read_to_string(scratch.root.join(path)).unwrap()
+}
