@@ -1,6 +1,6 @@
 //! Reads policy files and lays them over each other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -150,6 +150,8 @@ impl Stack {
             self.rules.insert(name.value, Spanned::new(Arc::new(rule), name.referenced, name.defined));
         }
         self.policy.exceptions.extend(document.exceptions.unwrap_or_default());
+        let replaced: HashSet<_> = document.tests.iter().map(|(name, _)| name).collect();
+        self.policy.examples.0.retain(|(name, _)| !replaced.contains(&name.value));
         self.policy.examples.0.extend(document.tests.0);
 
         document.caller.iter().for_each(|caller| self.policy.caller.apply(caller));

@@ -67,7 +67,7 @@ fn conditions_are_checked_at_load() {
         ("args.x.matches(\"(\")", "unclosed group"),
         ("args.x.matches(args.y)", "in quotes"),
         ("args.x.exists(a, b)", "unknown variable `b`"),
-        (&chain, "limit"),
+        (&chain, "too deeply"),
         (&nested, "not valid CEL"),
     ] {
         let error = rejection(&format!("rules:\n  a:\n    when: '{condition}'\n    verdict: ask"));
@@ -194,5 +194,18 @@ rules:\n  r: {when: 'args.é[0].matches(\"é\") || tool.tier == \"x\"', over: 1/
         if let Err(error) = Policy::parse("policy.yaml", &String::from_iter(text), None) {
             assert!(!error.to_string().contains('\u{1b}'));
         }
+    }
+}
+
+#[test]
+fn the_json_schema_accepts_the_manual_and_refuses_slips() {
+    let schema = jsonschema::validator_for(&json_schema()).unwrap();
+    let errors = |text: &str| schema.iter_errors(&serde_saphyr::from_str(text).unwrap()).map(|it| it.to_string()).collect::<Vec<_>>();
+    let examples = include_str!("../../../docs/policy.md").split("```yaml policy").skip(1);
+    for example in examples.filter_map(|rest| rest.split("```").next()) {
+        assert_eq!(errors(example), [""; 0]);
+    }
+    for slip in ["tools: {a: denny}", "tools: {a: {sandbox: {}}}", "rules: {a: {tool: b}}", "limits: {nestin: 9}"] {
+        assert_eq!(errors(slip).len(), 1, "{slip}");
     }
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use std::time::Duration;
 
+use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -114,28 +115,15 @@ impl TryFrom<String> for Condition {
         if written.len() > MAX_BYTES {
             return Err(Fault::new(format!("a condition has at most {MAX_BYTES} bytes")).help("split the rule"));
         }
-        let mut program = parse_on_enough_stack(&written)?;
+        let mut program = parse(&written)?;
         let mentions = check::condition(&mut program)?;
         Ok(Self { written, program, mentions })
     }
 }
 
-/// The parser takes up to 200 KiB of stack for each level of nesting, so only shallow text is parsed in place.
-fn parse_on_enough_stack(written: &str) -> Result<IdedExpr, Fault> {
-    if written.matches(['(', '[', '{', '?']).count() <= 4 {
-        return parse(written);
-    }
-    std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, || parse(written));
-        parser
-            .ok()
-            .and_then(|parser| parser.join().ok())
-            .unwrap_or_else(|| Err(Fault::new("the condition cannot be parsed")))
-    })
-}
-
 fn parse(written: &str) -> Result<IdedExpr, Fault> {
-    LANGUAGE.parser().max_recursion_depth(MAX_NESTING).parse(written).map_err(|errors| {
+    // The default parser takes a millisecond to start, which a hook would pay on every call.
+PrattParser::new().max_recursion_depth(MAX_NESTING).parse(written).map_err(|errors| {
         let first = errors.errors.first().map(|error| {
             let cause = error.msg.split(" expecting").next().unwrap_or_default();
             format!(" at character {}: {}", error.pos.1, cause.trim_start_matches("Syntax error: "))

@@ -29,7 +29,7 @@ pub use example::{Example, ExampleCall};
 pub use limit::{Amounts, Budget, Cost, Count, Money, Period, Rate};
 pub use pattern::{Expression, NamePattern, ValuePattern, fold};
 pub use rule::{Earlier, Exception, Override, Rule, Selector};
-pub(crate) use shapes::OrVerdict;
+pub(crate) use shapes::{OrVerdict, filled};
 pub use shapes::{Entries, List};
 
 /// The defaults that a policy starts from.

@@ -1,0 +1,97 @@
+//! `policy test`: plays the examples that a policy keeps.
+
+use anyhow::{Result, ensure};
+use callgate_engine::{Caller, Finding};
+use callgate_policy::Verdict;
+use callgate_policy::language::Example;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Report, Subject};
+use super::stage::{Cue, Stage};
+
+const DAY: i64 = 86_400_000;
+
+#[derive(Serialize)]
+pub struct Results {
+    passed: usize,
+    failed: usize,
+    tests: Vec<Outcome>,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    name: String,
+    passed: bool,
+    #[serde(flatten)]
+    failure: Option<Failure>,
+}
+
+/// The first call of an example that met another verdict.
+#[derive(Serialize)]
+struct Failure {
+    line: u64,
+    message: String,
+    findings: Vec<Finding>,
+}
+
+pub fn run(subject: &Subject) -> Result<Results> {
+    // A project's examples are played even while its policy is untrusted.
+    let policy = subject.rulebook.tightening.as_ref().unwrap_or(&subject.rulebook.policy);
+    ensure!(!policy.examples.0.is_empty(), "the policy has no examples under `tests`");
+    let outcomes = policy.examples.iter().map(|(name, example)| {
+        let failure = play(subject, example)?;
+        Ok(Outcome { name: name.clone(), passed: failure.is_none(), failure })
+    });
+    let tests = outcomes.collect::<Result<Vec<_>>>()?;
+    let passed = tests.iter().filter(|test| test.passed).count();
+    Ok(Results { passed, failed: tests.len() - passed, tests })
+}
+
+fn play(subject: &Subject, example: &Example) -> Result<Option<Failure>> {
+    let mut identity = subject.rulebook.policy.caller.clone();
+    example.caller.iter().for_each(|changes| identity.apply(changes));
+    let user = identity.user.unwrap_or_else(|| subject.rulebook.caller.user.clone());
+    let caller = Caller { user, scopes: identity.scopes, context: identity.context, owns: identity.owns };
+    let mut stage = Stage::new(&subject.rulebook, caller, &subject.tools, &subject.directory);
+    // Just after midnight, so that no example meets a new day by chance.
+    stage.gate.advance_clock(DAY - stage.gate.now().rem_euclid(DAY));
+    example.request.iter().try_for_each(|request| stage.say(request))?;
+
+    for (line, call) in example.calls.iter().map(|call| (call.referenced.line(), &call.value)) {
+        stage.gate.advance_clock(call.wait.map_or(0, |wait| wait.milliseconds));
+        let (arguments, expected) = (Value::Object(call.arguments.clone()), call.expect.unwrap_or(Verdict::Allow));
+        for turn in 1..=call.times.map_or(1, u16::from) {
+            let cue = Cue { server: &call.server, tool: &call.tool, arguments: &arguments };
+            let record = stage.play(cue, &call.result, call.fails)?;
+            let fired = |rule: &&String| record.findings.iter().any(|finding| finding.rule == **rule);
+            let what = match call.rule.as_ref().filter(|rule| !fired(rule)) {
+                _ if record.verdict != expected => format!("got `{}`, not `{expected}`", record.verdict),
+                Some(rule) => format!("did not meet the rule `{rule}`"),
+                None => continue,
+            };
+            let turn = if call.times.is_some() { format!(" (call {turn})") } else { String::new() };
+            return Ok(Some(Failure { line, message: format!("`{}`{turn} {what}", call.tool), findings: record.findings }));
+        }
+    }
+    Ok(None)
+}
+
+impl Report for Results {
+    fn is_fine(&self) -> bool {
+        self.failed == 0
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for Outcome { name, failure, .. } in &self.tests {
+            lines.push(format!("{} {name}", if failure.is_some() { "FAILED" } else { "ok    " }));
+            if let Some(Failure { line, message, findings }) = failure {
+                lines.push(format!("       line {line}: {message}"));
+                lines.extend(findings.iter().map(|finding| format!("       {}: {}", finding.rule, finding.message)));
+            }
+        }
+        lines.push(format!("{} passed, {} failed", self.passed, self.failed));
+        lines
+    }
+}

@@ -1,0 +1,97 @@
+//! A gate in memory, on which calls are played and no tool runs.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use callgate_engine::Caller;
+use callgate_engine::event::CallRecord;
+use callgate_engine::screen::Part;
+use callgate_gate::{Gate, Host, Output, Party, Refusal, Request, Rulebook, Ruling, Server, Ticket};
+use callgate_policy::Verdict;
+use serde_json::Value;
+
+/// One conversation.
+pub struct Stage<'a> {
+    pub gate: Gate,
+    host: Host,
+    caller: Caller,
+    tools: &'a [(String, Value)],
+    servers: HashMap<String, Server>,
+}
+
+/// A call to play.
+#[derive(Clone, Copy)]
+pub struct Cue<'a> {
+    pub server: &'a str,
+    pub tool: &'a str,
+    pub arguments: &'a Value,
+}
+
+impl<'a> Stage<'a> {
+    /// `tools` are the known definitions, each with its server.
+    pub fn new(rulebook: &Arc<Rulebook>, caller: Caller, tools: &'a [(String, Value)], directory: &Path) -> Self {
+        let (gate, host) = (Gate::in_memory(rulebook.clone(), directory.into()).offline(), Host { key: "stage".into(), ancestors: Vec::new() });
+        Self { gate, host, caller, tools, servers: HashMap::new() }
+    }
+
+    pub fn say(&self, request: &str) -> Result<()> {
+        Ok(self.gate.note_request(self.party(), request, true)?)
+    }
+
+    /// Shows the agent `text` that answers no call.
+    pub fn show(&self, server: &str, text: &str) -> Result<()> {
+        let server = self.gate.server(server, server, &[]);
+        self.deliver(&self.gate.receive(self.party(), &server, "resources/read", "")?, text, false)
+    }
+
+    /// Decides a call, and records nothing.
+    pub fn rehearse(&mut self, cue: Cue<'_>) -> Result<CallRecord> {
+        self.connect(cue.server);
+        Ok(self.gate.rehearse(self.request(cue))?)
+    }
+
+    /// Makes a call. If it is allowed, the tool answers with `result`.
+    pub fn play(&mut self, cue: Cue<'_>, result: &str, failed: bool) -> Result<CallRecord> {
+        // A permit does not show the findings that were lifted.
+        let rehearsed = self.rehearse(cue)?;
+        match self.gate.check(self.request(cue)) {
+            Ruling::Run(permit) => {
+                self.deliver(&permit.forward(&self.gate, |_, ticket| ticket), result, failed)?;
+                Ok(CallRecord { verdict: Verdict::Allow, ..rehearsed })
+            }
+            Ruling::Ask(held) | Ruling::Refuse(Refusal::Call(held)) => Ok(held.call),
+            Ruling::Refuse(refusal) => bail!("{}", refusal.for_agent()),
+        }
+    }
+
+    /// Delivers the `result` of a call that was held, as if it had run after all.
+    pub fn overrule(&self, cue: Cue<'_>, result: &str) -> Result<()> {
+        self.deliver(&self.gate.resume(self.request(cue), &self.host.key)?, result, false)
+    }
+
+    fn deliver(&self, ticket: &Ticket, text: &str, failed: bool) -> Result<()> {
+        match self.gate.screen(ticket, Output { parts: &[Part { text, json: false }], failed, ..Output::default() }) {
+            Err(Refusal::Failure { cause, .. }) => Err(cause.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn connect(&mut self, name: &str) {
+        if !self.servers.contains_key(name) {
+            let server = self.gate.server(name, name, &[]);
+            server.define(self.tools.iter().filter(|(own, _)| own == name).map(|(_, definition)| definition.clone()));
+            self.servers.insert(name.into(), server);
+        }
+    }
+
+    fn party(&self) -> Party<'_> {
+        Party { caller: Some(&self.caller), ..Party::of(&self.host) }
+    }
+
+    /// The server must be connected.
+    fn request<'s>(&'s self, cue: Cue<'s>) -> Request<'s> {
+        Request::new(self.party(), &self.servers[cue.server], cue.tool, cue.arguments)
+    }
+}
