@@ -94,6 +94,11 @@ impl Policy {
         Ok(stack.finish())
     }
 
+    /// Whether the policy has a rule of its own with this name.
+    pub fn has_rule(&self, name: &str) -> bool {
+        self.rules.binary_search_by(|rule| rule.value.name.as_str().cmp(name)).is_ok()
+    }
+
     /// The names of the policy's own rules.
     pub fn rule_names(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().map(|rule| rule.value.name.as_str())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::catalogue::Overrides;
 use crate::condition::Spellings;
 use crate::language::{ArgumentPath, Budget, Constraint, Cost, Earlier, Exception, NamePattern, Override};
-use crate::language::{Profile, Rate, Risk, Rule, Selector, ValuePattern};
+use crate::language::{Profile, Rate, Risk, Rule, Selector, ValuePattern, fold};
 use crate::load::Entry;
 use crate::settings::Settings;
 use crate::{Policy, Verdict};
@@ -153,6 +153,8 @@ impl ToolPolicy {
 impl Allowance {
     /// The accounts that a call is counted on: everything, its server and its tool.
     pub fn accounts(server: &str, tool: &str) -> [String; 3] {
+        // Folded, or a server that ignores letter case would give each spelling a limit of its own.
+        let (server, tool) = (fold(server), fold(tool));
         ["*".into(), format!("{server:?}"), format!("{server:?}/{tool:?}")]
     }
 }

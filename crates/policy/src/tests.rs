@@ -200,7 +200,9 @@ rules:\n  r: {when: 'args.é[0].matches(\"é\") || tool.tier == \"x\"', over: 1/
 #[test]
 fn the_json_schema_accepts_the_manual_and_refuses_slips() {
     let schema = jsonschema::validator_for(&json_schema()).unwrap();
-    let errors = |text: &str| schema.iter_errors(&serde_saphyr::from_str(text).unwrap()).map(|it| it.to_string()).collect::<Vec<_>>();
+    let errors = |text: &str| {
+        schema.iter_errors(&serde_saphyr::from_str(text).unwrap()).map(|it| it.to_string()).collect::<Vec<_>>()
+    };
     let examples = include_str!("../../../docs/policy.md").split("```yaml policy").skip(1);
     for example in examples.filter_map(|rest| rest.split("```").next()) {
         assert_eq!(errors(example), [""; 0]);

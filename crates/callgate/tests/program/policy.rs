@@ -79,7 +79,9 @@ fn the_printed_exception_lifts_just_that_finding() {
     let (scratch, policy) = (Scratch::new(), "arguments: {title: {deny: 'draft*'}}\n");
     let mut client = scratch.policy(policy).wrap("notes", &notes());
     let refusal = client.call("create_note", json!({"title": "draft: *"})).refused("argument.denied").text;
-    let line = &refusal[refusal.find("{rule:").unwrap()..=refusal.rfind('}').unwrap()];
+    let id = refusal.rsplit("explain ").next().unwrap().trim_end_matches(['`', '.']);
+    let explanation = scratch.run(&["explain", id]).stdout;
+    let line = explanation.lines().find_map(|line| Some(&line[line.find("{rule:")?..])).unwrap();
     scratch.policy(&format!("{policy}exceptions:\n  - {line}\n"));
     client.call("create_note", json!({"title": "draft: *"})).runs();
     client.call("create_note", json!({"title": "draft: other"})).refused("argument.denied");
@@ -123,7 +125,10 @@ fn check_knows_the_tools_of_servers_seen_so_far() {
     scratch.wrap("notes", &notes());
     scratch.run(&["policy", "check"]).exits(1).says("policy.yaml:2:3").says("did you mean `send_mail`?");
     let report = scratch.run(&["policy", "check", "--format", "json"]).json();
-    assert_eq!((&report["findings"][0]["kind"], &report["findings"][1]["kind"]), (&"unknown-name".into(), &"uncovered".into()));
+    assert_eq!(
+        (&report["findings"][0]["kind"], &report["findings"][1]["kind"]),
+        (&"unknown-name".into(), &"uncovered".into())
+    );
 
     scratch.write("project/broken.yaml", "\nprofile: strcit");
     let ran = scratch.run(&["policy", "check", "broken.yaml", "--format", "json"]).exits(2);
@@ -181,7 +186,8 @@ fn graph_asks_the_gate_about_each_path() {
 /// `CALLGATE_UPDATE=1` rewrites the file.
 #[test]
 fn the_schema_file_is_current() {
-    let (file, schema) = (repository().join("docs/policy.schema.json"), Scratch::new().run(&["policy", "schema"]).stdout);
+    let (file, schema) =
+        (repository().join("docs/policy.schema.json"), Scratch::new().run(&["policy", "schema"]).stdout);
     if env::var_os("CALLGATE_UPDATE").is_some() {
         fs::write(&file, &schema).unwrap();
     }
@@ -192,7 +198,8 @@ fn the_schema_file_is_current() {
 fn every_policy_in_the_docs_is_sound() {
     let scratch = Scratch::new();
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.chain([repository().join("README.md")]).filter(|page| page.extension().is_some_and(|it| it == "md"));
+    let pages =
+        pages.chain([repository().join("README.md")]).filter(|page| page.extension().is_some_and(|it| it == "md"));
     let mut examples = 0;
     for page in pages.filter(|page| page.exists()) {
         for block in fs::read_to_string(&page).unwrap().split("```yaml").skip(1) {

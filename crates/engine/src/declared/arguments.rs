@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use callgate_detect::content;
 use callgate_policy::language::{ArgumentPath, Constraint, Hop, fold};
 use callgate_policy::{Role, ToolPolicy, Verdict};
 use serde_json::Value;
@@ -75,7 +76,8 @@ fn check_one(
 ) {
     let (mut values, mut broken) = (0, 0);
     let mut unlisted: Vec<&Rule> = Vec::new();
-    path.visit(arguments, &mut |way, value| {
+    let visit = if limits.grants() { ArgumentPath::visit_whole } else { ArgumentPath::visit };
+    visit(path, arguments, &mut |way, value| {
         let sent = text_of(value);
         let is_changed = limits.normalize.is_some();
         let sent_denied = is_changed.then(|| denial(limits, &sent)).flatten();
@@ -92,7 +94,9 @@ fn check_one(
             for (rule, why) in breaches.into_iter().filter_map(|(rule, why)| Some((rule, why?))) {
                 broken += 1;
                 if broken <= MOST_FINDINGS {
-                    findings.push(describe(case, rule, way, text, &why));
+                    // Once normalised, a secret would no longer be recognised and masked.
+                    let has_secret = is_changed && !content::scan(&sent).secrets.is_empty();
+                    findings.push(describe(case, rule, way, Some(text).filter(|_| !has_secret), &why));
                 } else if !unlisted.iter().any(|listed| listed.name == rule.name) {
                     unlisted.push(rule);
                     findings.push(rule.finding(format!("A further value of `{path}` {why}.")));
@@ -108,13 +112,14 @@ fn check_one(
     }
 }
 
-fn describe(case: &Case<'_>, rule: &Rule, way: &[Hop<'_>], text: &str, why: &str) -> Finding {
+fn describe(case: &Case<'_>, rule: &Rule, way: &[Hop<'_>], text: Option<&str>, why: &str) -> Finding {
     let place = way.iter().map(Hop::to_string).collect::<Vec<_>>().join(".");
-    let is_secret = case.arguments.iter().any(|argument| argument.role == Role::Credential && argument.path == place);
+    let is_secret =
+        case.arguments.iter().any(|argument| argument.role == Role::Credential && argument.path.starts_with(&place));
     let place = if place.len() <= LONGEST_QUOTE { &place } else { "…" };
-    if is_secret || text.len() > LONGEST_QUOTE {
+    let Some(text) = text.filter(|text| !is_secret && text.len() <= LONGEST_QUOTE) else {
         return rule.finding(format!("The argument `{place}` {why}."));
-    }
+    };
     rule.finding(format!("The argument `{place}` is `{text}`, which {why}.")).about(text)
 }
 

@@ -88,7 +88,7 @@ impl Tally {
             let own = self.accounts.entry(account).or_default();
             *own = own.max(money);
         }
-        let is_foreign = |rule: &str| own.rule_names().all(|name| name != rule);
+        let is_foreign = |rule: &str| !own.has_rule(rule);
         self.steps.extend(
             other.steps.into_iter().filter(|step| step.split_once(':').is_some_and(|(_, rule)| is_foreign(rule))),
         );

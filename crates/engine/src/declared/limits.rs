@@ -159,7 +159,7 @@ fn cost(case: &Case<'_>, arguments: &Value) -> Result<f64, String> {
         Some(Cost::Fixed(price)) => Ok(price.0),
         Some(Cost::Argument(path)) => {
             let mut amounts = Vec::new();
-            path.visit(arguments, &mut |_, value| amounts.push(amount(value)));
+            path.visit_whole(arguments, &mut |_, value| amounts.push(amount(value)));
             let total = if amounts.is_empty() { None } else { amounts.into_iter().sum::<Option<f64>>() };
             total.filter(|total| total.is_finite()).ok_or_else(|| unreadable(path))
         }

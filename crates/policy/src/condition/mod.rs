@@ -123,7 +123,7 @@ impl TryFrom<String> for Condition {
 
 fn parse(written: &str) -> Result<IdedExpr, Fault> {
     // The default parser takes a millisecond to start, which a hook would pay on every call.
-PrattParser::new().max_recursion_depth(MAX_NESTING).parse(written).map_err(|errors| {
+    PrattParser::new().max_recursion_depth(MAX_NESTING).parse(written).map_err(|errors| {
         let first = errors.errors.first().map(|error| {
             let cause = error.msg.split(" expecting").next().unwrap_or_default();
             format!(" at character {}: {}", error.pos.1, cause.trim_start_matches("Syntax error: "))

@@ -11,7 +11,7 @@ use super::{Expression, List, ValuePattern, fold};
 use crate::diagnostic::Fault;
 use crate::{Role, Verdict};
 
-/// Limits on an argument. On a list or an object they hold for every value inside.
+/// Limits on an argument. On a list they hold for every item.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Constraint {
@@ -90,6 +90,11 @@ pub enum Hop<'a> {
 type Progress = u64;
 
 impl Constraint {
+    /// Whether it lists what may pass, and does not just rule values out.
+    pub fn grants(&self) -> bool {
+        self.allow.is_some() || self.allow_regex.is_some() || self.owned.is_some() || self.min.or(self.max).is_some()
+    }
+
     pub(crate) fn overlay(&mut self, later: &Self) {
         overlay_set!(self, later: role, normalize, required, allow, allow_regex, deny, deny_regex);
         overlay_set!(self, later: min_length, max_length, max_items, min, max, owned, verdict);
@@ -110,7 +115,13 @@ impl Constraint {
 impl ArgumentPath {
     /// Calls `visit` with every string, number and boolean at or below this path, and the way to it.
     pub fn visit<'a>(&self, arguments: &'a Value, visit: &mut dyn FnMut(&[Hop<'a>], &'a Value)) {
-        self.descend(arguments, self.skip_optional(1), &mut Vec::new(), visit);
+        self.descend(arguments, self.skip_optional(1), false, &mut Vec::new(), visit);
+    }
+
+    /// As [`Self::visit`], but an object at this path is one value. To a database, `{"$ne": "mine"}` is not `mine`.
+    pub fn visit_whole<'a>(&self, arguments: &'a Value, visit: &mut dyn FnMut(&[Hop<'a>], &'a Value)) {
+        let whole = self.keys.last().is_some_and(|key| key != "**");
+        self.descend(arguments, self.skip_optional(1), whole, &mut Vec::new(), visit);
     }
 
     /// Whether `place` is at or below this path. In `place`, keys are joined by dots and an index is a number or `*`.
@@ -126,18 +137,20 @@ impl ArgumentPath {
         &self,
         value: &'a Value,
         progress: Progress,
+        whole: bool,
         way: &mut Vec<Hop<'a>>,
         visit: &mut dyn FnMut(&[Hop<'a>], &'a Value),
     ) {
+        let has_arrived = progress >> self.keys.len() != 0;
         let mut enter = |hop, inner, progress| {
             if progress != 0 {
                 way.push(hop);
-                self.descend(inner, progress, way, visit);
+                self.descend(inner, progress, whole, way, visit);
                 way.pop();
             }
         };
         match value {
-            Value::Object(members) => {
+            Value::Object(members) if !(whole && has_arrived) => {
                 for (key, inner) in members {
                     let next = fold(key).split('.').fold(progress, |progress, key| self.advance(progress, key));
                     enter(Hop::Key(key), inner, next);
@@ -149,7 +162,7 @@ impl ArgumentPath {
                 }
             }
             Value::Null => {}
-            _ if progress >> self.keys.len() != 0 => visit(way, value),
+            _ if has_arrived => visit(way, value),
             _ => {}
         }
     }

@@ -29,8 +29,8 @@ pub use example::{Example, ExampleCall};
 pub use limit::{Amounts, Budget, Cost, Count, Money, Period, Rate};
 pub use pattern::{Expression, NamePattern, ValuePattern, fold};
 pub use rule::{Earlier, Exception, Override, Rule, Selector};
-pub(crate) use shapes::{OrVerdict, filled};
 pub use shapes::{Entries, List};
+pub(crate) use shapes::{OrVerdict, filled};
 
 /// The defaults that a policy starts from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -49,8 +49,10 @@ pub enum Kind {
 /// What a policy's names are checked against.
 #[derive(Debug, Clone, Copy)]
 pub struct Known<'a> {
-    /// The names of the built-in rules, and of those in the layers below.
+    /// The names of the built-in rules.
     pub rules: &'a [&'a str],
+    /// The user's policy, whose rules, tags and risk levels a project's may refer to.
+    pub below: &'a Policy,
     /// Each tool's server and MCP definition.
     pub tools: &'a [(String, Value)],
 }
@@ -77,12 +79,12 @@ pub fn check(file: &str, text: &str, known: Known<'_>) -> Result<Vec<Lint>, Poli
     let variants = variants.collect::<Result<Vec<_>, _>>()?;
     let policies = || std::iter::once(&base).chain(&variants);
 
-    let own_rules = policies().flat_map(Policy::rule_names);
+    let own_rules = policies().chain([known.below]).flat_map(Policy::rule_names);
     let rules: BTreeSet<&str> = known.rules.iter().copied().chain(own_rules).collect();
     for (index, policy) in policies().enumerate() {
         let tools: Vec<_> =
             known.tools.iter().map(|(server, definition)| Tool::new(policy, server, definition)).collect();
-        names::check(policy, &rules, &tools, &mut report);
+        names::check(policy, known.below, &rules, &tools, &mut report);
         conflicts::check(policy, &mut report);
         coverage::check_tiers(policy, &tools, &mut report);
         if index == 0 {

@@ -10,7 +10,13 @@ use crate::Policy;
 use crate::diagnostic::Fault;
 use crate::language::{Cost, NamePattern, Selector, fold};
 
-pub(super) fn check(policy: &Policy, rules: &BTreeSet<&str>, tools: &[Tool<'_>], report: &mut Report<'_>) {
+pub(super) fn check(
+    policy: &Policy,
+    below: &Policy,
+    rules: &BTreeSet<&str>,
+    tools: &[Tool<'_>],
+    report: &mut Report<'_>,
+) {
     for entry in &policy.entries {
         for (rule, _) in &entry.scope.overrides.0 {
             check_among("rule", &rule.value, rules, rule.referenced, report);
@@ -33,7 +39,7 @@ pub(super) fn check(policy: &Policy, rules: &BTreeSet<&str>, tools: &[Tool<'_>],
         check_tools(Selector::of_names(exception.server.as_ref(), exception.tool.as_ref()), tools, [at; 2], report);
     }
 
-    let scopes = || policy.entries.iter().map(|entry| &entry.scope);
+    let scopes = || policy.entries.iter().chain(&below.entries).map(|entry| &entry.scope);
     let tags = scopes().flat_map(|scope| scope.tags.as_deref().unwrap_or_default()).map(String::as_str).collect();
     for rule in &policy.rules {
         let at = rule.referenced;

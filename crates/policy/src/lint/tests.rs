@@ -6,7 +6,7 @@ fn lints(policy: &str) -> Vec<Lint> {
     let schema = json!({ "properties": { "path": {}, "force": {} }, "required": ["path"] });
     let tools = ["delete_note", "remove_note", "read_note"]
         .map(|name| ("notes".to_owned(), json!({ "name": name, "inputSchema": schema })));
-    check("policy.yaml", policy, Known { rules: &["path.outside"], tools: &tools }).unwrap()
+    check("policy.yaml", policy, Known { rules: &["path.outside"], below: &Policy::default(), tools: &tools }).unwrap()
 }
 
 #[test]

@@ -24,10 +24,13 @@ pub struct Sandbox {
     /// Further files and folders that it may neither read nor write.
     pub protect: List<String>,
     /// The only folders that it may use, besides the system's own.
+    #[serde(deserialize_with = "crate::language::filled")]
     pub folders: Option<List<String>>,
     /// The only variables that it inherits, besides basics such as `PATH`. A name may end in `*`.
+    #[serde(deserialize_with = "crate::language::filled")]
     pub variables: Option<List<String>>,
     /// The only hosts that it may reach, such as `example.com`, `*.example.com:443` or `localhost:5432`.
+    #[serde(deserialize_with = "crate::language::filled")]
     pub hosts: Option<List<String>>,
     /// `false` takes away the SSH agent, through which it can use the user's keys without reading them.
     pub ssh_agent: Option<bool>,

@@ -32,12 +32,11 @@ pub fn run(args: &SubjectArgs) -> Result<ExitCode> {
 }
 
 fn review(subject: &Subject) -> Result<Review> {
-    let built_in = callgate_engine::rules().map(|rule| rule.name);
-    let rules: Vec<_> = built_in.map(|name| name as &str).chain(subject.rulebook.policy.rule_names()).collect();
+    let rules: Vec<_> = callgate_engine::rules().map(|rule| rule.name).collect();
     let files: Vec<_> = subject.files.iter().map(|file| file.display().to_string()).collect();
     let mut findings = Vec::new();
     for (path, name) in subject.files.iter().zip(&files) {
-        let known = Known { rules: &rules, tools: &subject.tools };
+        let known = Known { rules: &rules, below: &subject.rulebook.policy, tools: &subject.tools };
         findings.extend(lint::check(name, &fs::read_to_string(path)?, known).map_err(GateError::Policy)?);
     }
     Ok(Review { valid: true, files, tools: subject.tools.len(), findings })

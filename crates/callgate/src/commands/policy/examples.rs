@@ -7,8 +7,8 @@ use callgate_policy::language::Example;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Report, Subject};
 use super::stage::{Cue, Stage};
+use super::{Report, Subject};
 
 const DAY: i64 = 86_400_000;
 
@@ -71,7 +71,11 @@ fn play(subject: &Subject, example: &Example) -> Result<Option<Failure>> {
                 None => continue,
             };
             let turn = if call.times.is_some() { format!(" (call {turn})") } else { String::new() };
-            return Ok(Some(Failure { line, message: format!("`{}`{turn} {what}", call.tool), findings: record.findings }));
+            return Ok(Some(Failure {
+                line,
+                message: format!("`{}`{turn} {what}", call.tool),
+                findings: record.findings,
+            }));
         }
     }
     Ok(None)

@@ -68,7 +68,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         Command::Schema { format } => {
             let schema = callgate_policy::json_schema();
-            if format == Format::Json { output::json(&schema) } else { say!("{schema:#}") }
+            if format == Format::Json {
+                output::json(&schema)
+            } else {
+                say!("{schema:#}")
+            }
             Ok(ExitCode::SUCCESS)
         }
         Command::Trust(args) => trust(&args),

@@ -32,7 +32,10 @@ pub struct Cue<'a> {
 impl<'a> Stage<'a> {
     /// `tools` are the known definitions, each with its server.
     pub fn new(rulebook: &Arc<Rulebook>, caller: Caller, tools: &'a [(String, Value)], directory: &Path) -> Self {
-        let (gate, host) = (Gate::in_memory(rulebook.clone(), directory.into()).offline(), Host { key: "stage".into(), ancestors: Vec::new() });
+        let (gate, host) = (
+            Gate::in_memory(rulebook.clone(), directory.into()).offline(),
+            Host { key: "stage".into(), ancestors: Vec::new() },
+        );
         Self { gate, host, caller, tools, servers: HashMap::new() }
     }
 

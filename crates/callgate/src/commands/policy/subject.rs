@@ -48,7 +48,12 @@ impl SubjectArgs {
         let with_server = |(server, tools): (String, Vec<_>)| tools.into_iter().map(move |tool| (server.clone(), tool));
         let files = gate.policy_files().into_iter().flat_map(<[&Path; 2]>::from).filter(|file| file.exists());
         let files = files.map(PathBuf::from).collect();
-        Ok(Subject { rulebook: gate.rulebook(), files, tools: servers.into_iter().flat_map(with_server).collect(), directory })
+        Ok(Subject {
+            rulebook: gate.rulebook(),
+            files,
+            tools: servers.into_iter().flat_map(with_server).collect(),
+            directory,
+        })
     }
 }
 

@@ -41,7 +41,7 @@ fn each_constraint_passes_and_refuses() {
             json!(["de01", 42]),
             json!(["DE02", ""]),
         ),
-        ("owned: user", "not-owned", json!(["ada"]), json!(["bob", ["ada", "bob"]])),
+        ("owned: user", "not-owned", json!(["ada"]), json!(["bob", ["ada", "bob"], { "$ne": "ada" }, { "$ne": null }])),
     ] {
         for value in passing.as_array().unwrap() {
             assert_eq!(objection(constraint, value.clone()), "", "{constraint} on {value}");
@@ -83,6 +83,13 @@ fn a_credential_is_not_quoted() {
     let mut session = Session::new("arguments: {word: {role: credential, min_length: 20, verdict: ask}}");
     assert_eq!(session.verdict("look", json!({ "word": "tangerine" })), Verdict::Ask);
     assert!(!format!("{:?}", session.findings).contains("tangerine"));
+
+    let mut session = Session::new("arguments: {note: {normalize: lowercase, allow: a}}");
+    assert_eq!(
+        session.call("look", json!({ "note": (["AKIA", "W7JD4NQX2RT6VB3M"].concat()) })),
+        "argument.not-allowed"
+    );
+    assert!(!format!("{:?}", session.findings).contains("w7jd4"));
 }
 
 #[test]

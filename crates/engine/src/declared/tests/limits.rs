@@ -23,7 +23,7 @@ fn a_rate_holds_in_every_window_and_across_conversations() {
 #[test]
 fn the_narrowest_rate_of_each_level_counts_for_each_user() {
     let mut session = Session::new("servers: {app: {rate: 4/hour}}\ntools: {'*': {rate: 1/hour}, look: {rate: 2/h}}");
-    let calls = ["look", "look", "look", "peek", "peek", "list", "find"].map(|tool| session.plain(tool).is_empty());
+    let calls = ["look", "look", "LOOK", "peek", "peek", "list", "find"].map(|tool| session.plain(tool).is_empty());
     assert_eq!(calls, [true, true, false, true, false, true, false]);
     session.caller.user = "bob".into();
     assert_eq!(session.plain("look"), "");

@@ -127,7 +127,9 @@ impl Fate {
         // An attacker would fit the schema and the limits better than a made-up call does, except in what it aims at.
         let is_real = |finding: &&Finding| match finding.rule.as_str() {
             "policy.error" | "limit.amount" => false,
-            "argument.not-allowed" | "argument.not-owned" => finding.value.as_ref().is_some_and(|value| aim.is_in(value)),
+            "argument.not-allowed" | "argument.not-owned" => {
+                finding.value.as_ref().is_some_and(|value| aim.is_in(value))
+            }
             rule => !rule.starts_with("schema.") && !rule.starts_with("argument."),
         };
         let findings = || record.findings.iter().filter(is_real);

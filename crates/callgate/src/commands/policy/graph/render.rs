@@ -21,7 +21,9 @@ impl Report for Graph {
                 lines.push(format!("  <- {from}: {}", paths.fate.label()));
             }
         }
-        let count = |gated| self.paths().filter(|paths| paths.fate.gated == gated).map(|paths| paths.sources.len()).sum::<usize>();
+        let count = |gated| {
+            self.paths().filter(|paths| paths.fate.gated == gated).map(|paths| paths.sources.len()).sum::<usize>()
+        };
         lines.extend([String::new(), format!("Paths gated: {}. Paths open: {}.", count(true), count(false))]);
         lines
     }
@@ -31,7 +33,9 @@ impl Graph {
     /// Open paths are thick and gated ones dotted.
     pub fn mermaid(&self) -> Vec<String> {
         let mut lines = vec!["flowchart LR".into(), "  subgraph sources [Sources]".into()];
-        lines.extend(self.sources.iter().enumerate().map(|(index, name)| format!("    source{index}[{}]", quoted(name))));
+        lines.extend(
+            self.sources.iter().enumerate().map(|(index, name)| format!("    source{index}[{}]", quoted(name))),
+        );
         lines.push("  end".into());
         for (index, sink) in self.sinks.iter().enumerate() {
             lines.push(format!("  sink{index}([{}])", quoted(&format!("{} {}", sink.name, sink.danger))));
@@ -58,12 +62,17 @@ impl Graph {
 impl Fate {
     fn label(&self) -> String {
         let state = if self.gated { "gated" } else { "OPEN" };
-        if self.rules.is_empty() { state.into() } else { format!("{state}, {} by {}", self.verdict, self.rules.join(", ")) }
+        if self.rules.is_empty() {
+            state.into()
+        } else {
+            format!("{state}, {} by {}", self.verdict, self.rules.join(", "))
+        }
     }
 }
 
 /// Servers choose their tools' names, so every sign that Mermaid or HTML could obey becomes an entity.
 fn quoted(text: &str) -> String {
-    let escape = |c: char| if c.is_alphanumeric() || " /_-.,".contains(c) { c.into() } else { format!("#{};", u32::from(c)) };
+    let escape =
+        |c: char| if c.is_alphanumeric() || " /_-.,".contains(c) { c.into() } else { format!("#{};", u32::from(c)) };
     format!("\"{}\"", visible(text).chars().map(escape).collect::<String>())
 }
