@@ -64,7 +64,8 @@ impl Machine {
     pub fn sites(&self, project: Option<&Path>) -> Vec<Site> {
         let present = |host| {
             self.folders(host).iter().any(|folder| folder.is_dir())
-                || self.sites_of(host, project).iter().any(|site| site.path.exists())
+                // Hooks are no sign of a host, because two may share a file.
+                || self.sites_of(host, project).iter().any(|site| site.holds != Holds::Hooks && site.path.exists())
         };
         Host::ALL.into_iter().filter(|&host| present(host)).flat_map(|host| self.sites_of(host, project)).collect()
     }

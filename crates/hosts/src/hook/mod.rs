@@ -57,6 +57,18 @@ pub struct Hook {
     name: Option<String>,
 }
 
+impl Hook {
+    /// Whether this result, if its call was asked about, shows that the user said yes at the host's prompt.
+    pub fn implies_approval(&self) -> bool {
+        match (&self.event, self.dialect) {
+            (Event::After(..), Dialect::ClaudeCode) => self.can_ask,
+            // These hosts may report a call that was turned down as one that failed.
+            (Event::After(_, output), Dialect::Cursor | Dialect::Copilot) => !output.failed,
+            _ => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     /// A conversation begins or is taken up again.

@@ -43,7 +43,12 @@ impl Tools<'_> {
                 Some(_) => Answer::Refuse(MASKED_VALUE.into()),
                 None => Answer::NoObjection,
             }),
-            Ruling::Ask(held) if self.hook.can_ask => Answer::Ask(held.for_person()),
+            // A host that runs unattended gives the question to its agent as a refusal.
+            Ruling::Ask(held) if self.hook.can_ask => Answer::Ask(format!(
+                "{}\n\nWithout a prompt, the user can allow it with `callgate approve {}`.",
+                held.for_person(),
+                held.id
+            )),
             Ruling::Ask(held) => Answer::Refuse(held.for_agent()),
             // A reason could not be taken out of the call again without allowing it, so a person stands in for one.
             Ruling::Refuse(Refusal::Call(held)) if held.call.verdict == Verdict::Challenge => match self.hook.can_ask {
