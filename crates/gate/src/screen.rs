@@ -28,6 +28,8 @@ pub struct Output<'a> {
     pub failed: bool,
     /// The call goes on: this is progress, or a request for input.
     pub interim: bool,
+    /// Findings from outside the text, such as what the server did meanwhile. They are lifted like any other.
+    pub given: &'a [Finding],
 }
 
 impl Gate {
@@ -92,6 +94,7 @@ impl Gate {
         if let Some(structured) = output.structured.filter(|_| tool.schemas.describes_output() && !output.failed) {
             screening.findings.extend(tool.schemas.check_output(&structured()));
         }
+        screening.findings.extend_from_slice(output.given);
         declared::lift(&tool.policy, &mut screening.findings);
         screening.findings.iter_mut().for_each(|finding| finding.mask(key));
         for ((part, edits), changed) in output.parts.iter().zip(&screening.edits).zip(changed) {

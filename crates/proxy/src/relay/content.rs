@@ -84,8 +84,10 @@ impl<'d> Content<'d> {
             self.pieces.iter().map(|piece| Part { text: &piece.text, json: piece.form == Form::Json }).collect();
         let structured = self.structured.map(|value| move || value.to_value());
         let structured = structured.as_ref().map(|make| make as _);
-        let changed =
-            gate.screen(ticket, Output { parts: &parts, structured, failed: failed || self.is_error, interim })?;
+        let changed = gate.screen(
+            ticket,
+            Output { parts: &parts, structured, failed: failed || self.is_error, interim, given: &[] },
+        )?;
         Ok(self.edits(changed))
     }
 
