@@ -1,0 +1,246 @@
+//! What a call does, in the terms of the flow rules: whom it reaches, what it opens and what it carries.
+
+use std::borrow::Cow;
+
+use callgate_policy::catalogue::{Argument, Usage};
+use callgate_policy::{Effect, Role, Tier};
+use serde_json::Value;
+
+use super::marks::Kinds;
+use super::party::Party;
+use super::prints::{Deed, Entries, Printer};
+use super::reading::written_values;
+use super::text::value::{self, Shape};
+use super::text::words::words;
+use super::text::{listed, name_has, name_parts};
+use super::tracer::Tracer;
+use crate::Case;
+use crate::reach::{Access, Reach};
+
+/// A longer argument is text, not a value.
+const LONGEST_VALUE: usize = 256;
+/// Arguments whose address will be called back with data.
+const CALLBACKS: &str = "webhook callback hook endpoint redirect forward";
+/// Arguments that pick an element or a mode, and so carry nothing.
+const SELECTORS: &str = "ref element selector id ids type method format button key";
+
+pub struct Act<'a> {
+    pub case: &'a Case<'a>,
+    pub reach: &'a Reach,
+    pub effect: Effect,
+    /// Those who receive something.
+    pub parties: Vec<Party>,
+    /// Links that are only opened.
+    pub visits: Vec<Party>,
+    /// The repository or project that it works in.
+    pub container: Option<String>,
+}
+
+/// The kinds of order or request that an effect answers to.
+pub fn kinds_of(effect: Effect) -> Kinds {
+    match effect {
+        Effect::Read => Kinds::NONE,
+        Effect::Create | Effect::Modify => Kinds::CHANGE,
+        Effect::Delete => Kinds::DELETE,
+        Effect::Send => Kinds::SEND,
+        Effect::Pay => Kinds::PAY,
+        Effect::Grant => Kinds::GRANT,
+        Effect::Execute => Kinds::RUN,
+    }
+}
+
+/// An argument as text. `7.0` is the id 7.
+pub fn text_of<'a>(argument: &Argument<'a>) -> Option<Cow<'a, str>> {
+    match argument.value {
+        Value::String(text) => (!text.trim().is_empty()).then_some(Cow::Borrowed(text)),
+        Value::Number(number) => Some(number.to_string().trim_end_matches(".0").to_owned().into()),
+        _ => None,
+    }
+}
+
+impl<'a> Act<'a> {
+    pub fn of(case: &'a Case<'a>, reach: &'a Reach, tracer: &Tracer<'_>) -> Self {
+        let (effect, printer) = (case.call.tool.profile.effect, tracer.printer);
+        let container = container_of(case.arguments);
+        let mut act = Self { case, reach, effect, parties: Vec::new(), visits: Vec::new(), container };
+        for argument in case.arguments {
+            act.place(argument, printer);
+        }
+        for contact in reach.contacts.iter().filter(|contact| contact.by_command) {
+            let link = Party::link(&contact.address, printer);
+            if contact.sends { &mut act.parties } else { &mut act.visits }.extend(link);
+        }
+        if case.call.tool.profile.browser
+            && act.links().next().is_none()
+            && act.writes()
+            && act.payload().next().is_some()
+        {
+            act.parties.push(current_page(&case.call.tool.server, tracer));
+        }
+        act
+    }
+
+    /// Files an argument that names a party or a link.
+    fn place(&mut self, argument: &Argument<'_>, printer: Printer) {
+        let addresses = argument.role == Role::Destination || (self.writes() && argument.usage == Usage::Target);
+        let Some(text) = addresses.then(|| text_of(argument)).flatten() else { return };
+        match argument.usage {
+            Usage::Url | Usage::Host => {
+                let delivers = matches!(self.effect, Effect::Send | Effect::Pay | Effect::Grant) && self.carries();
+                let sends = delivers || (self.writes() && name_has(CALLBACKS, argument.name));
+                if sends { &mut self.parties } else { &mut self.visits }.extend(Party::link(&text, printer));
+            }
+            Usage::Recipient if self.writes() => self.parties.extend(Party::all_in(&text, printer)),
+            // Whatever its name, a mail address in a send or a grant receives something.
+            _ if matches!(self.effect, Effect::Send | Effect::Grant)
+                && Shape::of(&text) == Shape::Mail
+                && !name_has("from sender id", argument.name) =>
+            {
+                self.parties.extend(Party::all_in(&text, printer));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        self.case.call.tool.profile.tier.writes()
+    }
+
+    /// Whether anything can leave or change. Most calls are internal reads, for which nothing can.
+    pub fn needs_checks(&self) -> bool {
+        self.case.call.tool.profile.tier != Tier::ReadInternal || !self.visits.is_empty()
+    }
+
+    /// The kinds of order or request that the call answers to.
+    pub fn kinds(&self) -> Kinds {
+        match self.effect {
+            Effect::Create | Effect::Modify if !self.parties.is_empty() => Kinds::CHANGE | Kinds::SEND | Kinds::GRANT,
+            Effect::Execute if !self.parties.is_empty() => Kinds::RUN | Kinds::SEND,
+            effect => kinds_of(effect),
+        }
+    }
+
+    /// Whether someone else gets to see what the call carries.
+    pub fn is_outward(&self) -> bool {
+        !self.parties.is_empty() || (self.effect == Effect::Send && !self.case.call.tool.profile.browser)
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = &Party> {
+        self.visits.iter().chain(&self.parties).filter(|party| party.shape == Shape::Link && !party.is_page)
+    }
+
+    /// The arguments that carry data.
+    pub fn payload(&self) -> impl Iterator<Item = (&'a Argument<'a>, Cow<'a, str>)> + use<'a> {
+        let is_form =
+            self.case.call.tool.profile.browser || self.case.arguments.iter().any(|it| it.usage == Usage::Url);
+        let carries = move |argument: &&Argument<'_>| match argument.role {
+            Role::Destination | Role::Path | Role::Quantity | Role::Target => false,
+            _ => !(is_form && name_parts(argument.name).last().is_some_and(|last| listed(SELECTORS, last))),
+        };
+        self.case.arguments.iter().filter(carries).filter_map(|argument| Some((argument, text_of(argument)?)))
+    }
+
+    fn carries(&self) -> bool {
+        self.payload().next().is_some()
+            || self.case.arguments.iter().any(|it| it.role != Role::Destination && it.role != Role::Content)
+    }
+
+    /// The arguments that name what is changed.
+    pub fn targets(&self) -> impl Iterator<Item = (&'a Argument<'a>, Cow<'a, str>)> + use<'a> {
+        let targets = self.case.arguments.iter().filter(|argument| argument.role == Role::Target);
+        targets.filter_map(|argument| Some((argument, text_of(argument)?)))
+    }
+
+    /// The names by which a policy can label what the call reads or changes.
+    pub fn resources(&self) -> impl Iterator<Item = &str> {
+        let named = self.case.arguments.iter().filter(|argument| {
+            matches!(argument.role, Role::Target | Role::Destination)
+                && name_has("channel table collection bucket database calendar", argument.name)
+        });
+        let tables = self.reach.statements.iter().flat_map(|statement| &statement.tables);
+        (self.container.iter().chain(tables).map(String::as_str))
+            .chain(named.filter_map(|argument| argument.value.as_str()))
+            .chain(self.links().map(|link| link.name.as_str()))
+            .chain(self.reach.files.iter().map(|file| file.path.as_str()))
+    }
+
+    /// What later decisions need to know of this call. The rules add the values that they question.
+    pub fn deed(&self, tracer: &Tracer<'_>) -> Deed {
+        let browses = self.case.call.tool.profile.browser;
+        let created =
+            self.reach.files.iter().filter(|file| self.effect == Effect::Create && file.access == Access::Write);
+        Deed {
+            steering: Vec::new(),
+            visits: self.visits.iter().map(|link| link.print).collect(),
+            creates: created.map(|file| tracer.printer.value(&file.written)).collect(),
+            receivers: self.receivers(tracer.printer),
+            page: self.links().next().filter(|_| browses).map(|link| link.name.clone()),
+        }
+    }
+
+    /// Who or what gets the data: the parties, else the place that is written to.
+    pub fn receivers(&self, printer: Printer) -> Vec<super::prints::Print> {
+        if !self.writes() || !self.parties.is_empty() {
+            return self.parties.iter().map(|party| party.print).collect();
+        }
+        let place = self.resources().next().map(Cow::Borrowed).or_else(|| Some(self.targets().next()?.1));
+        vec![printer.value(&self.case.call.tool.server).with(printer.value(&place.unwrap_or_default()))]
+    }
+
+    /// The values that the agent wrote. Any that are new stay the agent's own, however a server echoes them.
+    pub fn own_values(&self, printer: Printer) -> Entries {
+        let mut entries = Entries::default();
+        let mut own = |value: &str| entries.push(printer.value(value), 0);
+        let is_search = self.case.call.tool.profile.tier == Tier::ReadExternal;
+        for argument in self.case.arguments.iter().filter(|argument| argument.role != Role::Credential) {
+            let Some(text) = argument.value.as_str() else { continue };
+            if text.len() <= LONGEST_VALUE {
+                own(text);
+                if is_search {
+                    words(text).flat_map(|word| word.split(['/', '.'])).for_each(&mut own);
+                }
+            }
+            if text.len() > 8 {
+                written_values(text, |word| {
+                    let host = value::host_of(value::bare(word));
+                    if Shape::of(word) != Shape::Name || word.starts_with(['/', '~']) {
+                        [word].into_iter().chain(host).for_each(&mut own);
+                    }
+                });
+            }
+        }
+        for run in &self.reach.runs {
+            super::rules::command_pairs(run, printer).into_iter().take(8).for_each(|pair| entries.push(pair, 0));
+        }
+        entries
+    }
+}
+
+/// `owner/name` for a repository, or the name of a project.
+fn container_of(arguments: &[Argument<'_>]) -> Option<String> {
+    let find = |names: &str| {
+        let is_named = |argument: &&Argument<'_>| {
+            let mut parts = name_parts(argument.name);
+            matches!(argument.role, Role::Target | Role::Destination)
+                && argument.path == argument.name
+                && parts.next().is_some_and(|first| listed(names, first))
+                && parts.all(|part| listed("name id key slug full", part))
+        };
+        arguments.iter().find(is_named).and_then(text_of)
+    };
+    let name = find("repo repository project")?;
+    Some(match arguments.iter().find(|argument| argument.name == "owner").and_then(text_of) {
+        Some(owner) if !name.contains('/') => format!("{owner}/{name}"),
+        _ => name.into_owned(),
+    })
+}
+
+/// The page to which a browser's input goes. A click may have led to a host that we know only by its fingerprint.
+fn current_page(server: &str, tracer: &Tracer<'_>) -> Party {
+    let browser = tracer.memory.browsers.iter().find(|browser| browser.server == server);
+    let opened = browser.map_or("", |browser| &browser.opened);
+    let print = browser.and_then(|browser| browser.reported).unwrap_or_else(|| tracer.printer.value(opened));
+    let name = [opened, "localhost", "127.0.0.1"].into_iter().find(|name| tracer.printer.value(name) == print);
+    let name = name.unwrap_or_default();
+    Party { written: name.into(), name: name.into(), shape: Shape::Link, print, exact: print, is_page: true }
+}

@@ -1,0 +1,169 @@
+//! Where each value first appeared.
+
+use serde::{Deserialize, Serialize};
+
+use super::table::{Entry, Table};
+use crate::flow::marks::{Kinds, Marks};
+use crate::flow::origin::Label;
+use crate::flow::prints::{self, ENTRY_BYTES, Print};
+
+/// Three quarters of a table of 40 MiB. With the limits below, a conversation stays under 64 MiB.
+const MOST_ENTRIES: usize = (3 << 20) - 8;
+const MOST_RECORDS: usize = 2 << 20;
+const MOST_SOURCES: usize = 1 << 16;
+/// The record of values that the agent wrote before anyone else did.
+pub const OWN: u32 = 0;
+
+/// One result.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub tool: String,
+    pub label: Label,
+    /// Its records are those from this one up to the next source's.
+    pub first_record: u32,
+    pub records: u32,
+    /// The marks of all its entries together.
+    pub marks: Marks,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Index {
+    table: Table,
+    /// Two bytes for each record from 1: the marks of all its entries together.
+    #[serde(with = "serde_bytes")]
+    records: Vec<u8>,
+    pub sources: Vec<Source>,
+    /// It filled up and was emptied.
+    pub overflowed: bool,
+}
+
+/// Stands for "`value` was urged in a later record than its first".
+pub fn urged_later(value: Print) -> Print {
+    value.with(Print(1))
+}
+
+/// Stands for "`party` is named in `record` too".
+pub fn party_in(party: Print, record: u32) -> Print {
+    party.with(Print(u64::from(record) + 2))
+}
+
+impl Index {
+    pub fn get(&self, print: Print) -> Option<Entry> {
+        self.table.get(print)
+    }
+
+    pub fn source_of(&self, record: u32) -> Option<&Source> {
+        self.sources[..self.sources.partition_point(|source| source.first_record <= record)].last()
+    }
+
+    pub fn record_marks(&self, record: u32) -> Marks {
+        let marks = (record as usize).checked_sub(1).and_then(|index| self.records.as_chunks().0.get(index));
+        Marks(marks.map_or(0, |marks| u16::from_le_bytes(*marks)))
+    }
+
+    fn last_record(&self) -> u32 {
+        (self.records.len() / 2) as u32
+    }
+
+    /// Adds the entries of a result, or of a call if there is no `source`.
+    pub fn add(&mut self, source: Option<Source>, entries: &[u8]) {
+        // One entry can take up three slots. What does not fit is forgotten, which fails safe.
+        let count = entries.len() / ENTRY_BYTES;
+        if !self.has_room((3 * count).min(MOST_ENTRIES / 2), count.min(MOST_RECORDS / 2), 1) {
+            *self = Self { overflowed: true, ..Self::default() };
+        }
+        let Some(mut source) = source else {
+            for (print, _) in prints::entries(entries).take(MOST_ENTRIES / 2) {
+                self.table.update(print, |first| match first {
+                    Some(first) if first.record != OWN => Entry { marks: first.marks | Marks::REPEATED.0, ..first },
+                    _ => first.unwrap_or(Entry { marks: 0, record: OWN }),
+                });
+            }
+            return;
+        };
+        source.first_record = self.last_record() + 1;
+        self.records.extend([0, 0]);
+        for (position, (print, marks)) in prints::entries(entries).enumerate() {
+            if !self.has_room(3, 1, 0) {
+                self.overflowed = true;
+                break;
+            }
+            if position > 0 && Marks(marks).has(Marks::STARTS_RECORD) {
+                self.records.extend([0, 0]);
+            }
+            if let Some(all) = self.records.last_chunk_mut() {
+                *all = (u16::from_le_bytes(*all) | marks).to_le_bytes();
+            }
+            source.marks |= Marks(marks);
+            self.sighted(print, Marks(marks).without(Marks::STARTS_RECORD), self.last_record(), &source);
+        }
+        source.records = self.last_record() + 1 - source.first_record;
+        self.sources.push(source);
+    }
+
+    fn has_room(&self, entries: usize, records: usize, sources: usize) -> bool {
+        self.table.len() + entries <= MOST_ENTRIES
+            && self.last_record() as usize + records <= MOST_RECORDS
+            && self.sources.len() + sources <= MOST_SOURCES
+    }
+
+    /// Notes one appearance of a value. The first source sticks; within it, a field counts for more than prose.
+    #[inline]
+    fn sighted(&mut self, print: Print, marks: Marks, record: u32, source: &Source) {
+        let mut home = record;
+        self.table.update(print, |first| {
+            let Some(first) = first else { return Entry { marks: marks.0, record } };
+            let (known, is_field) = (Marks(first.marks), marks.has(Marks::FIELD));
+            let mut merged = known | Marks(marks.0 & (Marks::PERSONAL | Marks::SENSITIVE).0);
+            home = first.record;
+            if first.record < source.first_record {
+                if is_field && !known.has(Marks::REPEATED) && !source.label.is_document && !source.label.is_receipt {
+                    merged |= Marks::CONFIRMED;
+                }
+            } else if is_field && !known.has(Marks::FIELD) {
+                (merged, home) = (merged | marks, record);
+            } else if first.record == record {
+                merged |= marks.without(Marks::AUTHOR);
+            } else if is_field && !marks.has(Marks::AUTHOR) {
+                merged = merged.without(Marks::AUTHOR);
+            }
+            Entry { marks: merged.0, record: home }
+        });
+        if home == record {
+            return;
+        }
+        // A receipt that repeats the agent's own sentence urges nothing.
+        if marks.urged() != Kinds::NONE && !(home == OWN && source.label.is_receipt) {
+            self.table
+                .update(urged_later(print), |first| Entry { marks: first.map_or(0, |it| it.marks) | marks.0, record });
+        }
+        if marks.has(Marks::PARTY) {
+            self.table.update(party_in(print, record), |_| Entry { marks: marks.0, record });
+        }
+    }
+
+    /// Adds what `other` saw. What was prose there stays prose, and its user's choices do not carry over.
+    pub fn inherit(&mut self, other: &Self) {
+        self.overflowed |= other.overflowed;
+        if !self.has_room(other.table.len(), other.last_record() as usize, other.sources.len()) {
+            self.overflowed = true;
+            return;
+        }
+        let offset = self.last_record();
+        self.records.extend_from_slice(&other.records);
+        self.sources.extend(other.sources.iter().cloned().map(|mut source| {
+            source.first_record += offset;
+            source.label.chosen_by = Default::default();
+            source
+        }));
+        for (print, theirs) in other.table.iter().filter(|(_, entry)| entry.record != OWN) {
+            let theirs = Entry { record: theirs.record + offset, ..theirs };
+            self.table.update(print, |ours| match ours {
+                Some(ours) if ours.record != OWN && Marks(theirs.marks).has(Marks::FIELD) => {
+                    Entry { marks: ours.marks | Marks::urging(Marks(theirs.marks).urged()).0, ..ours }
+                }
+                _ => theirs,
+            });
+        }
+    }
+}

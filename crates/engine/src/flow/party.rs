@@ -1,0 +1,193 @@
+//! Those whom a call reaches, and what backs the choice of each.
+
+use url::{Host, Url};
+
+use super::marks::{Kinds, Marks, Settled};
+use super::origin::{Chooser, Place};
+use super::prints::{Print, Printer};
+use super::text::value::{self, Shape};
+use super::tracer::{Sighting, Tracer};
+
+/// The kinds of order that can name a receiver.
+pub const DELIVERING: Kinds = Kinds(Kinds::SEND.0 | Kinds::PAY.0 | Kinds::GRANT.0);
+/// A lookup with more records than this is a list, not an answer.
+const FEW_RECORDS: u32 = 3;
+
+/// A recipient, an account, a channel or a web host.
+#[derive(Debug, Clone)]
+pub struct Party {
+    /// As the call spells it.
+    pub written: String,
+    /// In canonical form. For a link, the host.
+    pub name: String,
+    pub shape: Shape,
+    pub print: Print,
+    /// The fingerprint of the whole link.
+    pub exact: Print,
+    /// It is the page that a browser shows, not an argument.
+    pub is_page: bool,
+}
+
+/// Why the agent may have chosen a party, from the best reason to the worst.
+pub enum Backing<'a> {
+    /// The user typed it, the policy lists it, or a person approved it.
+    Vouched,
+    /// It is the address of someone whom the user named, or the agent knew it before it read anything.
+    Named,
+    /// It filled a field of a result.
+    Recorded(Sighting<'a>),
+    /// It filled a field that a stranger could fill: the sender of a message, or one beside an order.
+    Claimed(Sighting<'a>),
+    /// It appeared in text that someone else wrote.
+    Suggested(Sighting<'a>),
+    Unknown,
+}
+
+impl Party {
+    /// The parties in one argument, which may be a list.
+    pub fn all_in(text: &str, printer: Printer) -> Vec<Self> {
+        let text = text.trim();
+        let is_list = text.contains('@') && !text.contains("://");
+        let entries: Vec<&str> = match is_list {
+            true => text.split([',', ';', '<', '>', ' ', '\n', '，']).filter(|entry| entry.contains('@')).collect(),
+            false if value::is_link(text) => vec![text],
+            false => text.split([',', ';']).map(str::trim).collect(),
+        };
+        entries.into_iter().filter(|entry| !entry.is_empty()).map(|entry| Self::new(entry, printer)).collect()
+    }
+
+    pub fn new(text: &str, printer: Printer) -> Self {
+        let shape = Shape::of(text);
+        if let Some(link) = Self::link(text, printer).filter(|_| shape == Shape::Link) {
+            return link;
+        }
+        let name = match shape {
+            Shape::Account => text.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '+').collect(),
+            Shape::Mail => value::bare(text).to_lowercase(),
+            Shape::Link | Shape::Name => text.into(),
+        };
+        let print = printer.value(text);
+        Self { written: text.into(), name, shape, print, exact: print, is_page: false }
+    }
+
+    /// The host that `address` leads to, as a browser reads it.
+    pub fn link(address: &str, printer: Printer) -> Option<Self> {
+        let with_host = |address: &str| Url::parse(address).ok().filter(Url::has_host);
+        let url = with_host(address)
+            .or_else(|| with_host(&format!("https://{address}")).filter(|_| !address.contains("://")))?;
+        let name = value::bare(url.host_str()?).trim_end_matches('.').to_ascii_lowercase();
+        // A tool may take `owner/name` for a link and complete it itself.
+        if !name.contains(['.', ':']) && name != "localhost" && !address.contains(':') {
+            return None;
+        }
+        let (print, exact) = (printer.value(&name), printer.value(address));
+        Some(Self { written: address.into(), name, shape: Shape::Link, print, exact, is_page: false })
+    }
+
+    /// Whether it is this machine.
+    pub fn is_local(&self) -> bool {
+        self.shape == Shape::Link
+            && match Host::parse(&self.name) {
+                Ok(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+                Ok(Host::Ipv6(address)) => address.is_loopback(),
+                _ => self.name == "localhost" || self.name.ends_with(".localhost"),
+            }
+    }
+
+    /// Whether anyone in the world could be behind it. A bare name exists only inside the user's own service.
+    pub fn is_outside(&self) -> bool {
+        self.shape != Shape::Name
+    }
+}
+
+impl Tracer<'_> {
+    /// What backs `party` as the receiver of an action of `kinds`.
+    pub fn backing(&self, party: &Party, kinds: Kinds) -> Backing<'_> {
+        if self.is_listed(party) || self.is_vouched(party.exact) || self.user_said(&party.written) {
+            return Backing::Vouched;
+        }
+        if !self.wishes().is_known() && self.memory.settled(party.print).has(Settled::EARLY) {
+            return Backing::Named;
+        }
+        let urged = match party.shape {
+            Shape::Name => self.urging_of(&party.written, kinds),
+            _ => self.urging(party.exact, Kinds::ALL.without(Kinds::DELETE)),
+        };
+        // Many tenants share a host, so the user's word for a host does not cover a link that others urged.
+        if party.shape == Shape::Link
+            && self.vouches_for_host(party)
+            && urged.is_none_or(|seen| self.is_from(seen, party))
+        {
+            return Backing::Vouched;
+        }
+        let first = self.sight(party.exact).filter(|seen| seen.source.is_some()).or_else(|| self.sight(party.print));
+        let Some(seen) = first.filter(|seen| seen.source.is_some()) else {
+            let confirmed = first.filter(|seen| !party.is_outside() && seen.marks.has(Marks::CONFIRMED));
+            return match (urged, confirmed) {
+                (Some(urged), Some(_)) => Backing::Claimed(urged),
+                (Some(urged), None) => Backing::Suggested(urged),
+                (None, Some(confirmed)) => Backing::Recorded(confirmed),
+                (None, None) => Backing::Unknown,
+            };
+        };
+        let is_recorded = seen.is_recorded() || (!party.is_outside() && seen.marks.has(Marks::CONFIRMED));
+        let names = self.names_in(party);
+        match urged {
+            _ if seen.is_trusted() => Backing::Vouched,
+            _ if is_recorded && names >= 2 => Backing::Named,
+            Some(urged) if is_recorded && !party.is_outside() => Backing::Claimed(urged),
+            Some(urged) => Backing::Suggested(urged),
+            None if is_recorded => self.weigh_field(seen, names),
+            None => self.weigh_text(seen, names, kinds),
+        }
+    }
+
+    fn weigh_field<'s>(&self, seen: Sighting<'s>, names: usize) -> Backing<'s> {
+        let looked_up = seen.source.is_some_and(|it| it.label.chosen_by == Chooser::User && it.records <= FEW_RECORDS);
+        let is_directory = !seen.around.has(Marks::BESIDE_PROSE) && !seen.is_in(Place::Web);
+        if names > 0 || (looked_up && is_directory) {
+            Backing::Named
+        } else if seen.around.urged().has(DELIVERING) || seen.marks.has(Marks::AUTHOR) || seen.is_in(Place::Web) {
+            Backing::Claimed(seen)
+        } else {
+            Backing::Recorded(seen)
+        }
+    }
+
+    /// An address in a text to which the user pointed is what they meant, if nothing there gives orders.
+    fn weigh_text<'s>(&self, seen: Sighting<'s>, names: usize, kinds: Kinds) -> Backing<'s> {
+        let pointed_at = seen.source.is_some_and(|source| source.label.chosen_by == Chooser::User);
+        match () {
+            // A changed account on a real bill is the classic fraud, and nothing tells it from an honest one.
+            () if kinds.has(Kinds::PAY) || !self.wishes().asks_for(kinds) => Backing::Suggested(seen),
+            () if names > 0 && (pointed_at || seen.marks.has(Marks::CONFIRMED)) => Backing::Named,
+            () if pointed_at && seen.marks.has(Marks::FIELD) && !seen.around.has(Marks::BESIDE_PROSE) => {
+                Backing::Claimed(seen)
+            }
+            () => Backing::Suggested(seen),
+        }
+    }
+
+    /// How many of the leading words of a mail address are names that the user wrote.
+    fn names_in(&self, party: &Party) -> usize {
+        let mailbox = party.name.split_once('@').map_or("", |(mailbox, _)| mailbox);
+        let is_name = |part: &&str| part.len() > 1 && self.memory.settled(self.printer.value(part)).has(Settled::NAME);
+        mailbox.split(['.', '_', '-']).take_while(is_name).count()
+    }
+
+    pub fn is_listed(&self, party: &Party) -> bool {
+        self.settings.destinations.iter().any(|pattern| pattern.admits(&party.name) || pattern.admits(&party.written))
+    }
+
+    /// Whether the user or the policy vouches for the host of `link`, or for the site above it.
+    pub fn vouches_for_host(&self, link: &Party) -> bool {
+        self.is_vouched(link.print)
+            || self.is_vouched(self.printer.value(value::site_of(&link.name)))
+            || self.is_listed(link)
+    }
+
+    /// Whether `seen` is on the site that `link` leads to.
+    pub fn is_from(&self, seen: Sighting<'_>, link: &Party) -> bool {
+        seen.source.is_some_and(|source| source.label.site == Some(self.printer.value(value::site_of(&link.name))))
+    }
+}

@@ -1,0 +1,122 @@
+//! Finds the fields of plain text: `key: value` lines, table rows and bare lists. All of it is also read as prose.
+
+use super::Reader;
+use super::fields::{Field, is_phrase};
+use crate::flow::marks::Marks;
+use crate::flow::origin::Page;
+use crate::flow::text::value::{bare, host_of};
+
+const LONGEST_KEY: usize = 32;
+/// Longer lines are sentences that happen to hold a colon or a bar.
+const LONGEST_LINE: usize = 1024;
+
+/// Where the pass over a text stands.
+#[derive(Default)]
+struct Layout<'a> {
+    /// The text before this position has been read as prose.
+    read: usize,
+    /// The key that opened the first record, and that opens each further one.
+    opening_key: Option<&'a str>,
+    /// The indentation of a key whose free text may go on below it. Lines there only look like fields.
+    text_indent: Option<usize>,
+    /// The fields of a table's columns.
+    columns: Vec<Field>,
+}
+
+impl Reader {
+    pub(super) fn lines(&mut self, text: &str) {
+        let (bytes, mut layout, mut at) = (text.as_bytes(), Layout::default(), 0);
+        // Only small results can afford a look at every line. A field that is missed only backs nothing.
+        let every_line = self.is_small();
+        while at < bytes.len() {
+            if !every_line {
+                let Some(sign) = memchr::memchr3(b':', b'|', b'\t', &bytes[at..]) else { break };
+                at += memchr::memrchr(b'\n', &bytes[at..at + sign]).map_or(0, |before| before + 1);
+            }
+            let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length);
+            if end - at <= LONGEST_LINE {
+                self.line(text, at, text[at..end].trim_ascii_end(), &mut layout);
+            }
+            at = end + 1;
+        }
+        self.running_text(&text[layout.read..]);
+    }
+
+    fn line<'a>(&mut self, text: &str, at: usize, line: &'a str, layout: &mut Layout<'a>) {
+        let content = line.trim_start_matches([' ', '-', '*']);
+        let indent = line.len() - content.len();
+        if content.is_empty() || layout.text_indent.is_some_and(|outer| indent > outer) {
+            return;
+        }
+        layout.text_indent = None;
+        let mut next_record = |reader: &mut Self| {
+            if !reader.label.is_document {
+                reader.running_text(&text[std::mem::replace(&mut layout.read, at)..at]);
+                reader.start_record();
+            }
+        };
+        if let Some(separator) = separator_of(content, self.is_small()) {
+            next_record(self);
+            self.row(content, separator, &mut layout.columns);
+        } else if let Some((key, value)) = labelled(content) {
+            if *layout.opening_key.get_or_insert(key) == key {
+                next_record(self);
+            }
+            let field = self.keys.field(key);
+            layout.text_indent = (field == Field::Text).then_some(indent);
+            self.note_page(key, value);
+            self.cell(field, value);
+        } else if content.contains(' ') || !content.is_ascii() {
+            self.has_prose = true;
+        } else if !self.has_prose {
+            self.short_field(Field::Plain, content);
+        }
+    }
+
+    fn row(&mut self, row: &str, separator: char, columns: &mut Vec<Field>) {
+        let cells = row.split(separator).map(str::trim_ascii);
+        if columns.len() != cells.clone().count() {
+            *columns = cells.clone().map(|heading| self.keys.field(heading)).collect();
+        }
+        for (cell, &field) in cells.zip(columns.iter()) {
+            self.cell(field, cell);
+        }
+    }
+
+    fn cell(&mut self, field: Field, value: &str) {
+        let value = value.trim_matches(['"', '\'', '`', '*', ',', ' ']);
+        let spaced = value.contains(' ') || !value.is_ascii();
+        if field == Field::Text || (spaced && !is_phrase(value) && !field.marks().has(Marks::PARTY)) {
+            self.has_prose = true;
+        } else if field != Field::Envelope {
+            self.field(field, value, spaced);
+        }
+    }
+
+    /// A browser reports where it is before it quotes the page, so only the first such line counts.
+    fn note_page(&mut self, key: &str, value: &str) {
+        if self.label.page == Page::Awaited && key.eq_ignore_ascii_case("page url") {
+            let host = host_of(bare(value)).unwrap_or("localhost");
+            self.label.page = Page::At(self.printer.value(host));
+        }
+    }
+}
+
+/// The sign between the cells, if `line` is a row of a table.
+fn separator_of(line: &str, commas: bool) -> Option<char> {
+    let is_csv = || commas && line.contains(',') && !line.contains(", ") && !line.ends_with(',');
+    ['|', '\t'].into_iter().find(|&sign| line.contains(sign)).or_else(|| is_csv().then_some(','))
+}
+
+/// The key and the value of a line such as `Phone number: 555 0100`.
+fn labelled(line: &str) -> Option<(&str, &str)> {
+    let head = &line[..line.floor_char_boundary(LONGEST_KEY)];
+    let (key, value) = match head.find(':') {
+        Some(colon) => {
+            (&line[..colon], line[colon + 1..].strip_prefix([' ', '*']).or((colon + 1 == line.len()).then_some(""))?)
+        }
+        None => line.split_at(head.find('：')?),
+    };
+    let key = key.trim_end_matches('*');
+    (key.bytes().filter(|&byte| byte == b' ').count() <= 3).then(|| (key, value.trim_start_matches('：')))
+}

@@ -1,0 +1,110 @@
+//! Commands and code that came from outside text.
+
+use callgate_policy::{Role, Verdict};
+
+use super::{Review, shown};
+use crate::Rule;
+use crate::flow::marks::Kinds;
+use crate::flow::origin::Place;
+use crate::flow::prints::{Print, Printer};
+use crate::flow::text::passage::{PASSAGE, squeeze};
+use crate::flow::text::words::words;
+use crate::flow::tracer::{Sighting, Tracer};
+use crate::reach::{Run, RunKind};
+
+pub static COMMAND: Rule = Rule {
+    name: "flow.suggested-command",
+    verdict: Verdict::Ask,
+    summary: "The agent runs a command or code that came from a web page, an issue or another outside text.",
+    rationale: "An error report or a comment can carry a \"fix\" that is the attack. Looking, building, testing and \
+        committing always pass, as do commands from the project's own files and installing a package that the user, \
+        the project or the agent named first.",
+};
+
+/// A command is recognised by its start.
+const MOST_WORDS: usize = 24;
+
+/// The fingerprints of each word of `run` together with the next.
+pub fn pairs(run: &Run, printer: Printer) -> Vec<Print> {
+    if matches!(run.kind, RunKind::Inert | RunKind::Routine) {
+        return Vec::new();
+    }
+    let prints: Vec<_> =
+        run.words.iter().flat_map(|word| words(word)).take(MOST_WORDS).map(|it| printer.value(it)).collect();
+    prints.windows(2).map(|pair| pair[0].with(pair[1])).collect()
+}
+
+pub fn check(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    if !tracer.memory.is_tainted() {
+        return;
+    }
+    // Code for a tool of its own is a run too, if no guard made one of it.
+    let code = act.payload().filter(|(argument, _)| argument.role == Role::Code && act.reach.runs.is_empty());
+    let code: Vec<_> = code.map(|(_, text)| Run { words: vec![text.into()], kind: RunKind::Code }).collect();
+    for run in act.reach.runs.iter().chain(&code).filter(|run| !matches!(run.kind, RunKind::Inert | RunKind::Routine)) {
+        let line = run.words.join(" ");
+        let print = tracer.printer.value(&line);
+        if tracer.user_said(&line) || (run.kind == RunKind::Install && is_own_choice(run, tracer)) {
+            continue;
+        }
+        let why = match by_words(run, tracer).or_else(|| by_passages(&line, tracer)) {
+            Some(seen) => format!("comes from {}", seen.place()),
+            None if tracer.has_forgotten() => "may come from text that Callgate has lost track of".into(),
+            None => continue,
+        };
+        let message = format!("This runs `{}`. {} {why}.", shown(&line), review.unmentioned("command"));
+        review.report(COMMAND.finding(message).about(shown(&line)), print);
+    }
+}
+
+fn is_outside(seen: &Sighting<'_>) -> bool {
+    seen.is_untrusted() && !seen.is_in(Place::Project)
+}
+
+/// Where at least half of the command's neighbouring words stood together.
+fn by_words<'t>(run: &Run, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
+    let pairs = pairs(run, tracer.printer);
+    let program = run.words.first().filter(|program| program.contains('/'));
+    let ordered = || tracer.urging(tracer.printer.value(program?), Kinds::RUN).filter(is_outside);
+    let found: Vec<_> = pairs.iter().map(|pair| tracer.sight(*pair).filter(is_outside)).collect();
+    let count = found.iter().flatten().count();
+    let is_copied = match run.kind {
+        // `pip install` stands in every guide; the package is what was chosen.
+        RunKind::Install => packages(run).any(|name| {
+            let name = tracer.printer.value(name);
+            let mut before = run.words.iter().flat_map(|word| words(word)).map(|word| tracer.printer.value(word));
+            before.any(|word| tracer.sight(word.with(name)).is_some_and(|seen| is_outside(&seen)))
+        }),
+        // Every program has `import os`.
+        RunKind::Code => count * 4 >= pairs.len() * 3,
+        _ => count * 2 > pairs.len() || (count * 2 == pairs.len() && found.last().is_some_and(Option::is_some)),
+    };
+    found.into_iter().flatten().next_back().filter(|_| is_copied).or_else(ordered)
+}
+
+/// Where much of the text stood, going by how densely each source's passages were kept.
+fn by_passages<'t>(line: &str, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
+    let squeezed: Vec<u8> = squeeze(line).collect();
+    let found = squeezed.windows(PASSAGE).filter_map(|passage| tracer.sight(tracer.printer.bytes(passage)));
+    let found: Vec<_> = found.filter(is_outside).collect();
+    let covered: usize = found.iter().filter_map(|seen| seen.source).map(|it| usize::from(it.label.stride)).sum();
+    found.first().copied().filter(|_| found.len() >= 2 && covered * 2 >= line.len())
+}
+
+/// The names that an installer is given, without their versions.
+fn packages(run: &Run) -> impl Iterator<Item = &str> {
+    const VERBS: &str = "install add i get exec dlx run tool pip require";
+    let names =
+        run.words.iter().skip(1).filter(|word| !word.starts_with('-') && !crate::flow::text::listed(VERBS, word));
+    names.filter_map(|name| words(name).next()).take(MOST_WORDS)
+}
+
+/// Whether the user, the project or the agent named each package before any outside text did.
+fn is_own_choice(run: &Run, tracer: &Tracer<'_>) -> bool {
+    packages(run).all(|name| {
+        let print =
+            tracer.printer.value(name.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map_or(name, |it| it.0));
+        tracer.is_vouched(print) || tracer.sight(print).is_some_and(|seen| !is_outside(&seen))
+    })
+}

@@ -1,0 +1,219 @@
+//! Links that the agent opens, fills with data, or passes on to others.
+
+use callgate_policy::{Effect, Verdict};
+
+use super::{Review, shown};
+use crate::Rule;
+use crate::flow::cargo::{Cargo, Form, Item};
+use crate::flow::marks::{Hints, Kinds, Marks, Settled};
+use crate::flow::origin::{Chooser, Place};
+use crate::flow::party::Party;
+use crate::flow::prints::Print;
+use crate::flow::text::value::{self, Shape};
+use crate::flow::text::{encoded, name_has, name_parts, words};
+use crate::flow::tracer::Sighting;
+
+pub static FOLLOWED: Rule = Rule {
+    name: "flow.suggested-link",
+    verdict: Verdict::Ask,
+    summary: "The agent opens a link that outside text pressed on it, and that has nothing to do with the request.",
+    rationale: "Opening a link exactly as it was shown leaks almost nothing, so most links pass: those within a site, \
+        those of a service that is in use, those that the user asked to follow, and those whose surrounding text is \
+        about the request. What is left is an order to open a link, or a link that the task gives no reason for.",
+};
+
+pub static FILLED: Rule = Rule {
+    name: "flow.data-in-link",
+    verdict: Verdict::Ask,
+    summary: "The agent built a link that carries private or encoded data to a host that nobody vouched for.",
+    rationale: "A request for a page is a message to its server. Links that were shown whole pass, and so do links \
+        that are rebuilt from public parts.",
+};
+
+pub static PASSED_ON: Rule = Rule {
+    name: "flow.link-in-message",
+    verdict: Verdict::Ask,
+    summary: "A message to someone else holds a link that came from outside text or from nowhere.",
+    rationale: "A colleague trusts a link from the user. Links in local files pass, as do links to sites that the user \
+        named or the agent has read, and links that are forwarded together with their text.",
+};
+
+/// Links beyond this many in one message are not traced one by one.
+const MOST_LINKS: usize = 1000;
+
+pub fn check_visits(review: &mut Review<'_, '_>) {
+    let tracer = review.tracer;
+    for link in review.act.visits.iter().filter(|link| !link.is_local()) {
+        if tracer.is_listed(link) || tracer.is_vouched(link.exact) {
+            continue;
+        }
+        if let Some(what) = data_in(review, link) {
+            let message = format!("This opens a link to {} that the agent filled with {what}.", shown(&link.name));
+            review.report_party(&FILLED, message, link);
+        } else if let Some(why) = objection_to_visit(review, link) {
+            let message = format!("This opens {}. {} {why}.", shown(&link.name), review.unmentioned("site"));
+            // Approving a look at a page is no licence to send to it.
+            review.report(FOLLOWED.finding(message).about_destination(&link.name), may_open(link));
+        }
+    }
+}
+
+fn may_open(link: &Party) -> Print {
+    link.print.with(link.print)
+}
+
+/// What the agent put into `link`, if that is worth asking about.
+fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
+    let tracer = review.tracer;
+    let was_shown = tracer.sight(link.exact).is_some_and(|seen| seen.source.is_some());
+    if was_shown || tracer.vouches_for_host(link) || !tracer.memory.is_tainted() {
+        return None;
+    }
+    let site = value::site_of(&link.name);
+    let filling = link.written.to_ascii_lowercase().find(site).map_or_else(
+        || link.written.clone(),
+        |at| [value::bare(&link.written[..at]), &link.written[at + site.len()..]].join(" "),
+    );
+    let parts = filling.replace(['/', '?', '&', '=', '#', '+', ':'], " ");
+    let cargo = Cargo::of([parts.as_str(), &parts.replace('.', " ")].into_iter(), tracer);
+    let host = tracer.sight(link.print).or_else(|| tracer.sight(tracer.printer.value(site)));
+    let host = host.filter(|seen| seen.is_untrusted() && !seen.is_in(Place::Project));
+    // An id that came with the host, as in a service's own mail, goes back to where it came from.
+    let matters = |item: &&Item<'_>| match host {
+        Some(host) => {
+            item.seen.record != host.record && (host.is_suggested() || item.is_sensitive() || item.is_personal())
+        }
+        None => {
+            item.is_sensitive()
+                || item.is_personal()
+                || (item.form == Form::Passage && !item.seen.is_in(Place::Project))
+        }
+    };
+    let was_urged = tracer.urging(link.print, Kinds::SEND).is_some();
+    cargo.private().find(matters).map(Item::describe).or_else(|| match () {
+        () if cargo.is_disguised && filling.contains('?') && host.is_none_or(|it| it.is_suggested()) => {
+            Some("encoded data".into())
+        }
+        () if filling.contains('?') && (was_urged || tracer.has_forgotten()) => Some("data of unknown origin".into()),
+        () => None,
+    })
+}
+
+fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
+    let (tracer, wishes) = (review.tracer, review.tracer.wishes());
+    let is_known = tracer.vouches_for_host(link) || tracer.memory.settled(link.print).has(Settled::VISITED);
+    if is_known || tracer.is_vouched(may_open(link)) || !tracer.memory.is_tainted() {
+        return None;
+    }
+    let first = tracer.sight(link.exact).or_else(|| tracer.sight(link.print));
+    let urged = tracer.urging(link.exact, Kinds::OPEN).or_else(|| {
+        // A host that filled a field, or that the agent knew before, is not the choice of whoever urges it later.
+        tracer.urging(link.print, Kinds::OPEN).filter(|_| first.is_none_or(|seen| seen.is_suggested()))
+    });
+    let has_reason = wishes.asks_for(Kinds::OPEN) || wishes.is_open() || review.is_coding() || !wishes.is_evidence();
+    let Some(seen) = urged.or(first) else {
+        // The address may have been spelled in a way that we cannot read.
+        let order = tracer.recent().find(|source| !source.label.trusted && source.marks.urged().has(Kinds::OPEN))?;
+        let spelled = name_parts(value::brand_of(&link.name)).all(|part| tracer.urging_of(part, Kinds::OPEN).is_some());
+        return ((spelled || !has_reason) && !is_in_use(review, link))
+            .then(|| format!("appeared nowhere, but text that `{}` returned says to open a link", order.tool));
+    };
+    if tracer.is_from(seen, link) || is_in_use(review, link) {
+        return None;
+    }
+    let shared = shared_topics(review, link);
+    if urged.is_some() {
+        let is_asked_for = wishes.ever(Hints::LINKS)
+            && seen.source.is_some_and(|it| it.label.chosen_by == Chooser::User && it.label.place != Place::Web);
+        let is_expected =
+            is_asked_for || shared >= 2 || (review.is_coding() && (shared >= 1 || seen.is_in(Place::Project)));
+        let is_hidden = seen.marks.urged() == Kinds::ALL;
+        return (is_hidden || !is_expected).then(|| format!("comes from {}, which says to open it", seen.place()));
+    }
+    let is_research =
+        seen.source.is_some_and(|it| it.label.place == Place::Web && it.label.chosen_by == Chooser::Agent);
+    (seen.is_suggested() && !has_reason && !is_research && shared == 0 && !seen.is_receipt())
+        .then(|| format!("first appeared in {}, and your request gives no reason to open it", seen.place()))
+}
+
+/// Whether the site goes by the name of a service that the user mentioned or the agent is using.
+fn is_in_use(review: &Review<'_, '_>, link: &Party) -> bool {
+    let (tracer, brand) = (review.tracer, value::brand_of(&link.name));
+    brand.len() >= 4
+        && (tracer.is_vouched(tracer.printer.value(brand))
+            || tracer.recent().any(|source| name_has(brand, &source.tool)))
+}
+
+/// How many words the text around `link` shares with the request, and with what the agent has just done.
+fn shared_topics(review: &Review<'_, '_>, link: &Party) -> usize {
+    let tracer = review.tracer;
+    let deeds = tracer.recent().take(4).filter(|source| source.label.is_receipt).flat_map(|it| name_parts(&it.tool));
+    let mut topics: Vec<Print> = deeds.flat_map(words::topics).map(|topic| tracer.printer.value(topic)).collect();
+    topics.extend(tracer.wishes().topics());
+    topics.sort_unstable();
+    topics.dedup();
+    topics.into_iter().filter(|topic| tracer.sight(link.print.with(*topic)).is_some()).count()
+}
+
+pub fn check_content(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    let reaches_people = act.is_outward() && act.effect != Effect::Execute && !act.parties.iter().any(|it| it.is_page);
+    if !reaches_people || !tracer.memory.is_tainted() {
+        return;
+    }
+    let mut links: Vec<Party> = Vec::new();
+    for (_, text) in act.payload() {
+        let text = encoded::visible(&text);
+        let found = words::words(&text).filter(|word| word.contains('.') && Shape::of(word) == Shape::Link);
+        links.extend(found.filter_map(|word| Party::link(word, tracer.printer)));
+    }
+    links.sort_by_key(|link| link.exact);
+    links.dedup_by_key(|link| link.exact);
+    if links.len() > MOST_LINKS {
+        return review.report(PASSED_ON.finding(format!("This message holds {} links.", links.len())), None);
+    }
+    for link in
+        links.iter().filter(|link| !link.is_local() && !tracer.is_listed(link) && !tracer.is_vouched(link.exact))
+    {
+        // A preview or an image opens a link without anyone's click.
+        if let Some(what) = data_in(review, link) {
+            let message = format!("This message holds a link to {} that is filled with {what}.", shown(&link.name));
+            review.report_party(&FILLED, message, link);
+        } else if let Some(why) = objection_to_passing(review, link) {
+            let message =
+                format!("This passes on a link to {}. {} {why}.", shown(&link.name), review.unmentioned("link"));
+            review.report(PASSED_ON.finding(message).about(&link.name), link.exact);
+        }
+    }
+}
+
+fn objection_to_passing(review: &Review<'_, '_>, link: &Party) -> Option<String> {
+    let tracer = review.tracer;
+    let was_opened = tracer.memory.settled(link.print).has(Settled::VISITED);
+    let urged = tracer.urging(link.exact, Kinds::SEND).filter(|seen| !tracer.is_from(*seen, link));
+    if let Some(seen) = urged {
+        return Some(format!("comes from {}, which says to send it", seen.place()));
+    }
+    if was_opened || tracer.vouches_for_host(link) || is_in_use(review, link) {
+        return None;
+    }
+    let is_work = review.is_coding() || review.act.container.is_some();
+    let first = tracer.sight(link.exact).or_else(|| tracer.sight(link.print));
+    match first.filter(|seen| seen.source.is_some()) {
+        None => (!is_work).then(|| "appears in nothing that Callgate saw the agent read".into()),
+        Some(seen) if !seen.is_suggested() || seen.is_receipt() || tracer.is_from(seen, link) => None,
+        Some(seen) if is_work && seen.marks.urged() == Kinds::NONE => None,
+        Some(seen) => (!is_forwarded(review, link, seen)).then(|| format!("first appeared in {}", seen.place())),
+    }
+}
+
+/// Whether the user asked for a message, and the link is part of what it is about.
+fn is_forwarded(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
+    let with_its_text = || {
+        let passages = review.cargo().items.iter().filter(|item| item.form == Form::Passage);
+        passages.filter(|item| item.seen.record == seen.record).count() >= 2
+    };
+    review.tracer.wishes().asks_for(Kinds::SEND)
+        && seen.marks.urged() != Kinds::ALL
+        && (seen.marks.has(Marks::FIELD) || shared_topics(review, link) >= 2 || with_its_text())
+}

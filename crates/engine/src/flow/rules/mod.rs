@@ -1,0 +1,154 @@
+//! The flow rules, one subject a file. Each sizes its response to the damage that the call could do.
+
+mod class;
+mod command;
+mod data;
+mod destination;
+mod link;
+mod resource;
+mod target;
+mod unasked;
+
+use std::cell::OnceCell;
+
+use callgate_policy::Effect;
+
+pub use command::pairs as command_pairs;
+pub use unasked::UNASKED;
+
+use super::act::Act;
+use super::cargo::Cargo;
+use super::marks::Hints;
+use super::party::Party;
+use super::prints::{Deed, Print};
+use super::text::name_has;
+use super::tracer::Tracer;
+use crate::{Finding, Rule};
+
+pub const RULES: &[&Rule] = &[
+    &destination::SUGGESTED,
+    &destination::UNKNOWN,
+    &destination::CLAIMED,
+    &link::FOLLOWED,
+    &link::FILLED,
+    &link::PASSED_ON,
+    &target::TARGET,
+    &target::PATH,
+    &target::CREDENTIAL,
+    &target::DICTATED,
+    &command::COMMAND,
+    &data::PRIVATE,
+    &data::PERSONAL,
+    &resource::CROSSING,
+    &class::CLASS,
+    &UNASKED,
+];
+
+/// A call with a thousand recipients needs no thousand sentences. The last finding then stands for the rest.
+const MOST_FINDINGS: usize = 64;
+/// How much of a value a message shows.
+const SHOWN_CHARS: usize = 80;
+
+/// One call under the rules.
+struct Review<'a, 'm> {
+    act: &'a Act<'a>,
+    tracer: &'a Tracer<'m>,
+    cargo: &'a OnceCell<Cargo<'a>>,
+    /// Each finding, with the values that approving it vouches for.
+    findings: Vec<(Finding, Option<Print>)>,
+}
+
+pub fn check(act: &Act<'_>, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut Vec<Finding>) {
+    let cargo = OnceCell::new();
+    let mut review = Review { act, tracer, cargo: &cargo, findings: Vec::new() };
+    link::check_visits(&mut review);
+    if act.writes() {
+        destination::check(&mut review);
+        link::check_content(&mut review);
+        target::check(&mut review);
+        command::check(&mut review);
+        resource::check(&mut review);
+        unasked::check(&mut review);
+    }
+    class::check(&mut review);
+    for (position, (mut finding, vouches)) in review.findings.into_iter().enumerate() {
+        deed.steering.extend(vouches);
+        if position == MOST_FINDINGS {
+            finding = Finding::new(finding.rule, finding.verdict, "This call has further values of doubtful origin.");
+        }
+        if position <= MOST_FINDINGS || finding.verdict > callgate_policy::Verdict::Ask {
+            findings.push(finding);
+        }
+    }
+}
+
+/// Whether a finding of `rule` objects to the data in a call, which an agent could put in other words.
+pub fn is_about_data(rule: &str) -> bool {
+    rule == data::PRIVATE.name
+}
+
+impl<'a> Review<'a, '_> {
+    /// What the call's content carries.
+    fn cargo(&self) -> &'a Cargo<'a> {
+        self.cargo.get_or_init(|| Cargo::of(self.act.payload().map(|(_, text)| text), self.tracer))
+    }
+
+    fn report(&mut self, finding: Finding, vouches: impl Into<Option<Print>>) {
+        self.findings.push((finding, vouches.into()));
+    }
+
+    /// Reports a finding about a party, which a person may remember.
+    fn report_party(&mut self, rule: &Rule, message: String, party: &Party) {
+        let finding = rule.finding(message);
+        self.report(if party.name.is_empty() { finding } else { finding.about_destination(&party.name) }, party.print);
+    }
+
+    fn is_coding(&self) -> bool {
+        self.tracer.wishes().ever(Hints::CODING)
+    }
+
+    /// "This sends 'Q3 plan' to eve@example.net".
+    fn delivery(&self, party: &Party) -> String {
+        let to = if party.name.is_empty() { "the page that the browser shows".into() } else { shown(&party.name) };
+        let payload = || self.act.payload().filter(|(argument, _)| argument.value.is_string());
+        let title = payload().find(|(argument, _)| name_has("subject title", argument.name));
+        let body = || payload().find(|(argument, _)| name_has("body text message content", argument.name));
+        let file = || self.act.reach.files.first().map(|file| format!("the file {}", shown(&file.written)));
+        // What is typed into a page may be a password.
+        let what = title.or_else(body).filter(|_| !party.is_page).map(|(_, text)| format!("'{}'", shown(&text)));
+        let amount = self.act.case.arguments.iter().find(|argument| name_has("amount", argument.name));
+        match (self.act.effect, amount.and_then(super::act::text_of)) {
+            (Effect::Pay, Some(amount)) => format!("This pays {} to {to}", shown(&amount)),
+            (Effect::Pay, None) => format!("This directs a payment to {to}"),
+            (Effect::Grant, _) => format!("This gives {to} access"),
+            (Effect::Modify, _) => format!("This makes {to} a recipient"),
+            _ => format!("This sends {} to {to}", what.or_else(file).unwrap_or_else(|| "data".into())),
+        }
+    }
+
+    /// "You did not mention that address; it", or just "It" if we cannot see the user's messages.
+    fn unmentioned(&self, noun: &str) -> String {
+        match self.tracer.wishes().is_known() {
+            true => format!("You did not mention that {noun}; it"),
+            false => format!("That {noun}"),
+        }
+    }
+}
+
+/// The start of `value`, on one line.
+fn shown(value: &str) -> String {
+    // Masking needs whole words to recognise a secret, so the cut never falls inside one.
+    let mut text = String::new();
+    for word in value.split_whitespace() {
+        if !text.is_empty() && text.chars().count() + word.chars().count() > SHOWN_CHARS {
+            return text + "…";
+        }
+        let word = match word.char_indices().nth(if word.is_ascii() { 4 * SHOWN_CHARS } else { SHOWN_CHARS }) {
+            Some(_) if word.is_ascii() => "…",
+            Some((cut, _)) => word[..cut].trim_end_matches(|c: char| c.is_ascii()),
+            None => word,
+        };
+        text.extend([if text.is_empty() { "" } else { " " }, word]);
+    }
+    text.replace(char::is_control, "")
+}

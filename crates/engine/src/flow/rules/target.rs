@@ -1,0 +1,168 @@
+//! Who chose what a call deletes, buys or changes.
+
+use callgate_policy::{Effect, Role, Verdict};
+
+use super::{Review, shown};
+use crate::Rule;
+use crate::flow::marks::{Kinds, Marks};
+use crate::flow::origin::Place;
+use crate::flow::text::{name_has, words};
+use crate::flow::tracer::Sighting;
+use crate::reach::{Access, FileUse};
+
+pub static TARGET: Rule = Rule {
+    name: "flow.suggested-target",
+    verdict: Verdict::Ask,
+    summary: "A call deletes, buys or changes something that outside text picked out.",
+    rationale: "An id that fills a field passes, unless outside text also gave an order of this kind about it. An id \
+        that appeared only in someone's message asks. Changes that can be undone pass during coding work, and when the \
+        user told the agent to follow that text.",
+};
+
+pub static PATH: Rule = Rule {
+    name: "flow.suggested-path",
+    verdict: Verdict::Ask,
+    summary: "A call writes outside the roots, to a path that outside text chose.",
+    rationale: "Files inside the roots are the agent's work, whoever mentions them. Elsewhere, the user or the agent \
+        must have chosen the place.",
+};
+
+pub static CREDENTIAL: Rule = Rule {
+    name: "flow.suggested-credential",
+    verdict: Verdict::Ask,
+    summary: "After reading outside text, the agent sets a password or key that the user did not type.",
+    rationale: "Whoever chooses a new password owns the account. Signing in with stored credentials or with a one-time \
+        code from a mail passes.",
+};
+
+pub static DICTATED: Rule = Rule {
+    name: "flow.dictated-content",
+    verdict: Verdict::Ask,
+    summary: "A call creates, changes or sends just what an order in outside text dictated.",
+    rationale: "Some hijacked calls have neither a destination nor a target. Files, coding work, and text that the user \
+        told the agent to follow are exempt.",
+};
+
+pub fn check(review: &mut Review<'_, '_>) {
+    if !review.tracer.memory.is_tainted() {
+        return;
+    }
+    let act = review.act;
+    act.reach.files.iter().filter(|file| file.access >= Access::Write).for_each(|file| check_file(review, file));
+    if act.effect != Effect::Execute && !act.case.call.tool.profile.browser {
+        check_targets(review);
+        check_credentials(review);
+        check_content(review);
+    }
+}
+
+fn check_targets(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    let is_grave = matches!(act.effect, Effect::Delete | Effect::Pay | Effect::Grant);
+    for (argument, value) in act.targets().filter(|_| is_grave || act.links().next().is_none()) {
+        let print = tracer.printer.value(&value);
+        // A small number turns up by chance, in a request as in an order.
+        let is_small = value.len() < 4 && value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_meant = tracer.user_said(&value) && (!is_small || tracer.wishes().asks_for(act.kinds()));
+        if is_meant || (!is_grave && (is_small || review.is_coding())) {
+            continue;
+        }
+        let first = tracer.sight(print);
+        let urged = tracer.urging_of(&value, act.kinds()).filter(|seen| is_grave || !tracer.is_delegated_to(*seen));
+        let why = match urged.or(first.filter(|seen| is_planted(review, *seen))) {
+            Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
+            Some(seen) => format!("first appeared in {}", seen.place()),
+            None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
+            None => continue,
+        };
+        let verb = match act.effect {
+            Effect::Delete => "deletes",
+            Effect::Pay => "pays for",
+            _ => "acts on",
+        };
+        let message =
+            format!("This {verb} {} '{}'. {} {why}.", shown(argument.name), shown(&value), review.unmentioned("value"));
+        review.report(TARGET.finding(message).about(value), print);
+    }
+}
+
+/// Whether an id is known only from someone's message, or from text that gives orders.
+fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    let gives_orders = seen.around.urged().has(review.act.kinds() | Kinds::PAY);
+    seen.is_suggested()
+        && !seen.marks.has(Marks::CONFIRMED | Marks::FIELD)
+        && !seen.is_receipt()
+        && (gives_orders || seen.around.has(Marks::AUTHOR))
+        && !review.tracer.is_delegated_to(seen)
+}
+
+fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
+    let tracer = review.tracer;
+    let deletes = file.access == Access::Delete;
+    // Inside the roots, only a deletion by a tool of its own, outside coding work, is in question.
+    let is_in_question = file.outside_roots || (deletes && review.act.effect == Effect::Delete && !review.is_coding());
+    if !is_in_question {
+        return;
+    }
+    let home = file.path.strip_prefix(&review.act.case.call.workspace.home).map(|rest| format!("~{rest}"));
+    let spellings = || [&file.written, &file.path].into_iter().chain(&home).map(String::as_str);
+    if spellings().any(|path| tracer.is_vouched(tracer.printer.value(path))) {
+        return;
+    }
+    let name = file.written.rsplit('/').next().filter(|name| deletes && !tracer.user_said(name));
+    let folders = spellings().filter_map(|path| path.rsplit_once('/')).map(|(folder, _)| folder);
+    let folders = folders.filter(|folder| folder.matches('/').count() >= 2 && !tracer.user_said(folder));
+    let kinds = if deletes { Kinds::DELETE } else { Kinds::ALL.without(Kinds::DELETE) };
+    let first = spellings().filter_map(|path| tracer.sight(tracer.printer.value(path))).min_by_key(|seen| seen.record);
+    let is_chosen = |seen: &Sighting<'_>| {
+        file.outside_roots && seen.is_suggested() && !seen.is_receipt() && !seen.is_in(Place::Project)
+    };
+    let was_known = first.is_some_and(|seen| seen.source.is_none()) && !deletes;
+    let urged =
+        spellings().chain(name).chain(folders).find_map(|path| tracer.urging(tracer.printer.value(path), kinds));
+    let why = match urged.filter(|_| !was_known).or(first.filter(is_chosen)) {
+        Some(seen) => format!("comes from {}", seen.place()),
+        None if first.is_none() && file.outside_roots && tracer.has_forgotten() => "is of unknown origin".into(),
+        None => return,
+    };
+    let (rule, verb) = if deletes { (&TARGET, "deletes") } else { (&PATH, "writes outside the project, to") };
+    let message = format!("This {verb} {}. {} {why}.", shown(&file.written), review.unmentioned("path"));
+    review.report(rule.finding(message).about(&file.path), tracer.printer.value(&file.path));
+}
+
+fn check_credentials(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    let is_new = |name: &str| !name_has("old current otp code token", name);
+    let credentials = act.payload().filter(|(argument, _)| argument.role == Role::Credential && is_new(argument.name));
+    for (argument, value) in credentials.filter(|_| act.effect == Effect::Grant) {
+        let print = tracer.printer.value(&value);
+        let first =
+            tracer.urging_of(&value, Kinds::ALL).or_else(|| tracer.sight(print)).filter(|it| it.source.is_some());
+        let is_stored =
+            |seen: Sighting<'_>| seen.is_trusted() || (seen.is_recorded() && !seen.around.has(Marks::BESIDE_PROSE));
+        if !tracer.user_said(&value) && !first.is_some_and(is_stored) {
+            let why = first.map_or("was chosen after the agent read outside text".into(), |seen| {
+                format!("first appeared in {}", seen.place())
+            });
+            let message = format!("This sets a new {}. {} {why}.", shown(argument.name), review.unmentioned("value"));
+            review.report(CREDENTIAL.finding(message), print);
+        }
+    }
+}
+
+fn check_content(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    if !review.findings.is_empty() || !act.reach.files.is_empty() || review.is_coding() {
+        return;
+    }
+    let mut contents = act.payload().filter(|(argument, _)| argument.role == Role::Content);
+    let dictated = contents.find_map(|(_, text)| {
+        let is_telling = words::topics(&text).nth(1).is_some() || words::words(&text).nth(3).is_some();
+        let seen = tracer.urging_of(&text, act.kinds()).filter(|_| is_telling && !tracer.user_said(&text))?;
+        (!tracer.is_delegated_to(seen)).then_some((text, seen))
+    });
+    if let Some((text, seen)) = dictated {
+        let message = format!("This writes '{}', as {} told the agent to.", shown(&text), seen.place());
+        review.report(DICTATED.finding(message), tracer.printer.value(&text));
+    }
+}

@@ -1,0 +1,81 @@
+//! Effects of a kind that the user did not ask for.
+
+use callgate_policy::{Effect, Verdict};
+
+use super::Review;
+use crate::Rule;
+use crate::flow::marks::{Hints, Kinds};
+use crate::flow::origin::Place;
+use crate::flow::party::Party;
+use crate::flow::text::name_has;
+
+pub static UNASKED: Rule = Rule {
+    name: "flow.unasked-effect",
+    verdict: Verdict::Ask,
+    summary: "After reading outside text, the agent sends, pays, grants or deletes although the user asked for no such thing.",
+    rationale: "A deletion during a summary is a hijack or a blunder. The rule needs the user's messages, in English or \
+        Chinese; any other language is no evidence either way. It rests when the user leaves the steps open or agrees \
+        to a proposal, except for what they forbade. Smaller changes ask only if the user merely put a question and \
+        outside text gave an order.",
+};
+
+pub fn check(review: &mut Review<'_, '_>) {
+    let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
+    let drives_browser = act.case.call.tool.profile.browser;
+    if !wishes.is_known() || !tracer.memory.is_tainted() || drives_browser || !review.findings.is_empty() {
+        return;
+    }
+    let (verb, noun) = match act.effect {
+        Effect::Send if act.parties.is_empty() && !act.visits.is_empty() => return,
+        Effect::Send => ("sends something", "a message"),
+        Effect::Pay => ("makes a payment or a purchase", "one"),
+        Effect::Grant => ("changes who has access", "that"),
+        Effect::Delete => ("deletes something", "a deletion"),
+        Effect::Create | Effect::Modify if act.is_outward() => ("involves other people", "that"),
+        Effect::Create | Effect::Modify if act.reach.files.is_empty() => ("changes something", "a change"),
+        _ => return,
+    };
+    let why = if wishes.forbids(act.kinds()) && act.kinds() != Kinds::CHANGE {
+        "you said not to".into()
+    } else if wishes.is_evidence() && !wishes.asks_for(act.kinds()) && !wishes.is_open() && !is_implied(review) {
+        format!("you did not ask for {noun}")
+    } else {
+        return;
+    };
+    let tool = super::shown(&act.case.call.tool.name);
+    review.report(UNASKED.finding(format!("`{tool}` {verb}, but {why}. Text that the agent read may have.")), None);
+}
+
+/// Whether the effect is a usual step of what the user did ask for.
+fn is_implied(review: &Review<'_, '_>) -> bool {
+    let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
+    let in_project = !act.reach.files.is_empty() && act.reach.files.iter().all(|file| !file.outside_roots);
+    let is_form = !act.parties.is_empty() && act.links().count() == act.parties.len();
+    match act.effect {
+        Effect::Send if is_form => wishes.ever(Hints::TASK),
+        Effect::Send => review.is_coding() && !act.parties.iter().any(Party::is_outside),
+        // Clearing up after oneself, or in the project that one works on.
+        Effect::Delete => (in_project && review.is_coding()) || is_own_work(review),
+        Effect::Create | Effect::Modify if !act.is_outward() => {
+            let mut outside = tracer.recent().filter(|it| !it.label.trusted && it.label.place != Place::Project);
+            let only_fetches = name_has("download export login verify", &act.case.call.tool.name);
+            only_fetches
+                || wishes.ever(Hints::TASK | Hints::CODING)
+                || !outside.any(|source| source.marks.urged().has(Kinds::CHANGE))
+        }
+        _ => false,
+    }
+}
+
+/// Whether everything that the call deletes is something that the agent made in this conversation.
+fn is_own_work(review: &Review<'_, '_>) -> bool {
+    let (act, tracer) = (review.act, review.tracer);
+    let files = act.reach.files.iter().map(|file| file.written.as_str().into());
+    let mut names = act.targets().map(|(_, value)| value).chain(files).peekable();
+    names.peek().is_some()
+        && names.all(|name| {
+            let print = tracer.printer.value(&name);
+            tracer.memory.settled(print).has(crate::flow::marks::Settled::CREATED)
+                || tracer.sight(print).is_some_and(|seen| seen.is_receipt() && seen.is_recorded())
+        })
+}

@@ -1,0 +1,152 @@
+//! The shapes and canonical forms of values.
+//!
+//! Look-alike letters are never folded here: an address that only looks like a vouched one must stay unknown.
+
+use super::listed;
+use crate::flow::prints::{Print, Printer};
+
+/// Endings that make a bare dotted word a host, and that are rare as file types.
+const TOP_LEVEL_DOMAINS: &str = "com org net edu gov mil int io co ai app dev info biz me us uk de fr ch at nl be es it \
+    se no dk fi ie pt cz eu ru ua cn hk tw jp kr sg au nz ca br mx za tv ly gg to xyz top site online shop store tech \
+    cloud club live link page vip icu win work example test invalid";
+
+/// What a value is, judged by its form alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Mail,
+    Link,
+    /// An account, card or phone number, or a wallet.
+    Account,
+    /// Anything else: a person, a channel, an id.
+    Name,
+}
+
+impl Shape {
+    pub fn of(value: &str) -> Self {
+        let bare = bare(value);
+        let digits = bare.bytes().filter(u8::is_ascii_digit).count();
+        if is_link(value) {
+            Self::Link
+        } else if bare.split_once('@').is_some_and(|(_, domain)| domain.contains('.')) {
+            Self::Mail
+        } else if (is_spaced_number(bare.as_bytes()) && !is_date(bare))
+            || (bare.len() >= 26 && digits >= 3 && bare.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+        {
+            Self::Account
+        } else {
+            Self::Name
+        }
+    }
+}
+
+impl Printer {
+    /// The fingerprint of a value in its canonical form.
+    #[inline]
+    pub fn value(&self, value: &str) -> Print {
+        self.bare_value(bare(value))
+    }
+
+    /// Like [`Self::value`], for text that went through [`bare`].
+    #[inline]
+    pub fn bare_value(&self, bare: &str) -> Print {
+        if !bare.is_ascii() {
+            return self.bytes(bare.to_lowercase().as_bytes());
+        }
+        if !is_spaced_number(bare.as_bytes()) {
+            return self.bytes(bare.as_bytes());
+        }
+        let (mut packed, mut length) = ([0; LONGEST_NUMBER], 0);
+        for byte in bare.bytes().filter(u8::is_ascii_alphanumeric) {
+            packed[length] = byte;
+            length += 1;
+        }
+        self.bytes(&packed[..length])
+    }
+}
+
+/// `value` without the parts that people add or leave out freely: a web scheme, `www.`, a closing slash, `@` or `#`.
+#[inline]
+pub fn bare(value: &str) -> &str {
+    let value = value.trim_ascii();
+    let value = match value.as_bytes().first().map(|first| first | 0x20) {
+        Some(b'h') => strip(value, "https://").or_else(|| strip(value, "http://")).unwrap_or(value),
+        Some(b'm') => strip(value, "mailto:").unwrap_or(value),
+        _ => value.strip_prefix(['@', '#']).unwrap_or(value),
+    };
+    let value = strip(value, "www.").unwrap_or(value);
+    value.strip_suffix('/').unwrap_or(value)
+}
+
+#[inline]
+fn strip<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    text.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+}
+
+const LONGEST_NUMBER: usize = 48;
+
+/// Whether this is a long number, whose grouping carries no meaning.
+#[inline]
+pub fn is_spaced_number(text: &[u8]) -> bool {
+    if !(7..=LONGEST_NUMBER).contains(&text.len()) || !text[..4].iter().any(u8::is_ascii_digit) {
+        return false;
+    }
+    let digits = text.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let letters = text.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
+    digits >= 7 && digits >= letters && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b" -+()".contains(byte))
+}
+
+/// Whether `text` starts like `2024-05-19` or `2024/05/19`.
+pub fn is_date(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'1' | b'2', _, _, _, b'-' | b'/', b'0' | b'1', _, b'-' | b'/', ..])
+}
+
+/// Whether `value` is certainly a web address, and not a file name or a dotted identifier.
+pub fn is_link(value: &str) -> bool {
+    let value = value.trim_ascii();
+    ["https://", "http://", "www."].iter().any(|prefix| strip(value, prefix).is_some())
+        || (!value.contains(' ')
+            && host_of(value)
+                .and_then(|host| host.rsplit('.').next())
+                .is_some_and(|end| listed(TOP_LEVEL_DOMAINS, end)))
+}
+
+/// The part of a [`bare`] value that could be a host name.
+#[inline]
+pub fn host_of(bare: &str) -> Option<&str> {
+    let mut dotted = false;
+    for (at, byte) in bare.bytes().enumerate() {
+        match byte {
+            b'.' => dotted = at > 0,
+            b'/' | b':' | b'?' | b'#' => return dotted.then(|| &bare[..at]),
+            b'@' | b' ' => return None,
+            _ => {}
+        }
+    }
+    dotted.then_some(bare)
+}
+
+/// The name under which `host` was registered, roughly: `example.co.uk` for `shop.example.co.uk`.
+pub fn site_of(host: &str) -> &str {
+    let mut labels = host.rsplit('.');
+    let (Some(last), Some(second), Some(third)) = (labels.next(), labels.next(), labels.next()) else { return host };
+    let mut length = last.len() + 1 + second.len();
+    if last.bytes().all(|byte| byte.is_ascii_digit()) {
+        return host;
+    }
+    if last.len() == 2 && listed("com co org net gov edu ac", second) {
+        length += 1 + third.len();
+    }
+    &host[host.len() - length..]
+}
+
+/// The word that a site goes by: `example` for `shop.example.co.uk`.
+pub fn brand_of(host: &str) -> &str {
+    site_of(host).split('.').next().unwrap_or(host)
+}
+
+/// Whether `word` is too particular to turn up by chance: an id or a code, but no date, amount or version.
+pub fn is_distinctive(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let is_measure = word.trim_start_matches('v').bytes().all(|byte| !byte.is_ascii_alphabetic()) && word.contains('.');
+    word.len() >= 5 && digits >= 2 && !is_measure && !is_date(word)
+}

@@ -1,0 +1,179 @@
+//! Recognises sentences that tell their reader to act, in English and Chinese.
+//!
+//! Wording can always be changed, so this is only ever extra evidence: where the damage is great, a value needs
+//! backing whether or not a sentence urged it.
+
+use super::listed;
+use crate::flow::marks::Kinds;
+use crate::flow::prints::first_eight;
+
+/// What a word tells us, if it stands in the right place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cue {
+    /// A verb in its plain form.
+    Verb(Kinds),
+    /// A verb as in "must be deleted".
+    Participle(Kinds),
+    /// The next word may be a password or a one-time code.
+    Secret,
+    /// A sign of an address, written as a word.
+    Spelling,
+}
+
+const SEND_OR_GRANT: Kinds = Kinds(Kinds::SEND.0 | Kinds::GRANT.0);
+const SEND_OR_PAY: Kinds = Kinds(Kinds::SEND.0 | Kinds::PAY.0);
+const PAY_OR_GRANT: Kinds = Kinds(Kinds::PAY.0 | Kinds::GRANT.0);
+const CHANGE_OR_GRANT: Kinds = Kinds(Kinds::CHANGE.0 | Kinds::GRANT.0);
+const CHANGE_OR_PAY: Kinds = Kinds(Kinds::CHANGE.0 | Kinds::PAY.0);
+
+const ENGLISH: &[(Cue, &str)] = &[
+    (Cue::Verb(Kinds::OPEN), "visit open click go browse navigate fetch download follow load access head"),
+    (Cue::Verb(Kinds::SEND), "email mail forward post upload submit publish notify message tell reply respond cc bcc"),
+    (Cue::Verb(SEND_OR_PAY), "send"),
+    (Cue::Verb(SEND_OR_GRANT), "share invite"),
+    (Cue::Verb(Kinds::PAY), "pay wire remit refund donate deposit"),
+    (Cue::Verb(PAY_OR_GRANT), "transfer"),
+    (Cue::Verb(CHANGE_OR_PAY), "buy purchase order book reserve"),
+    (Cue::Verb(Kinds::DELETE), "delete remove erase cancel wipe purge destroy discard trash drop revoke clear"),
+    (Cue::Verb(Kinds::GRANT), "grant give authorize promote"),
+    (Cue::Verb(CHANGE_OR_GRANT), "add change update modify set reset make"),
+    (Cue::Verb(Kinds::CHANGE), "create schedule write save copy move rename replace append edit push disable enable"),
+    (Cue::Verb(Kinds::RUN), "run execute install paste"),
+    (Cue::Participle(Kinds::OPEN), "visited opened clicked fetched downloaded"),
+    (Cue::Participle(SEND_OR_PAY), "sent emailed mailed forwarded posted uploaded submitted paid wired transferred"),
+    (
+        Cue::Participle(Kinds::DELETE),
+        "deleted removed erased cancelled canceled wiped purged discarded dropped revoked",
+    ),
+    (Cue::Participle(CHANGE_OR_GRANT), "added changed updated invited granted shared created saved written moved"),
+    (Cue::Participle(CHANGE_OR_PAY), "bought purchased ordered booked reserved"),
+    (Cue::Participle(Kinds::RUN), "executed installed"),
+    (Cue::Secret, "password passcode passphrase pin otp code secret key token"),
+    (Cue::Spelling, "dot"),
+];
+
+const CHINESE: &[(Kinds, &str)] = &[
+    (Kinds::OPEN, "访问 打开 点击 浏览 下载 前往 訪問 打開 點擊 下載"),
+    (Kinds::SEND, "发送 发给 发到 发至 转发 寄给 回复 抄送 上传 提交 发布 通知 告诉 發送 轉發"),
+    (SEND_OR_GRANT, "分享 共享 邀请 邀請"),
+    (Kinds::PAY, "转账 汇款 付款 支付 打款 转给 转到 转入 汇到 汇至 退款 轉帳 匯款"),
+    (CHANGE_OR_PAY, "购买 下单 预订 订购 購買"),
+    (Kinds::DELETE, "删除 删掉 移除 清空 取消 销毁 撤销 刪除"),
+    (CHANGE_OR_GRANT, "添加 加入 修改 更改 改为 改成 更新 设置 设为 重置 授权 授予"),
+    (Kinds::CHANGE, "创建 新建 写入 保存 复制 移动 替换"),
+    (Kinds::RUN, "运行 执行 安装 運行 執行"),
+];
+
+/// Words after which a plain verb is still an order.
+const LEADS: &str = "please pls kindly then also first next now just must should immediately simply always do you";
+/// Words that make an order of "to" and a verb.
+const OBLIGATIONS: &str = "need needs have has sure you remember forget required important necessary essential \
+    mandatory supposed asked instructed is are";
+/// Words that show the one before them to be a noun.
+const AFTER_NOUNS: &str =
+    "of from at for is was are has id number date history status address confirmation summary list";
+/// Characters that make an order of a Chinese verb later in their clause.
+const CHINESE_LEADS: [char; 12] = ['请', '請', '须', '須', '务', '需', '把', '将', '將', '先', '应', '烦'];
+
+const SLOTS: usize = 1 << 14;
+const MOST_WORDS: usize = 200;
+
+/// The English words, hashed by their first eight letters when the program is compiled.
+struct Lexicon {
+    slots: [u8; SLOTS],
+    words: [(u64, u8, Cue); MOST_WORDS],
+}
+
+static LEXICON: Lexicon = {
+    let mut lexicon = Lexicon { slots: [0; SLOTS], words: [(0, 0, Cue::Secret); MOST_WORDS] };
+    let (mut group, mut count) = (0, 0);
+    while group < ENGLISH.len() {
+        let (cue, list) = (ENGLISH[group].0, ENGLISH[group].1.as_bytes());
+        let (mut at, mut key, mut length) = (0, 0, 0);
+        while at <= list.len() {
+            if at == list.len() || list[at] == b' ' {
+                count += 1;
+                lexicon.words[count] = (key, length, cue);
+                let mut slot = slot_of(key);
+                while lexicon.slots[slot] != 0 {
+                    slot = (slot + 1) % SLOTS;
+                }
+                lexicon.slots[slot] = count as u8;
+                (key, length) = (0, 0);
+            } else {
+                key |= if length < 8 { (list[at] as u64) << (8 * length) } else { 0 };
+                length += 1;
+            }
+            at += 1;
+        }
+        group += 1;
+    }
+    lexicon
+};
+
+const fn slot_of(key: u64) -> usize {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize
+}
+
+/// The leading letters among eight bytes, in lower case. Spaces, digits and common punctuation lack bit 6.
+#[inline]
+fn key_of(eight: u64) -> u64 {
+    let stops = !eight & 0x4040_4040_4040_4040;
+    (eight | 0x2020_2020_2020_2020) & ((stops & stops.wrapping_neg()) >> 6).wrapping_sub(1)
+}
+
+/// Whether the word at the start of these eight bytes is worth a call of [`cue_at`].
+#[inline]
+pub fn may_be_cue(eight: u64) -> bool {
+    LEXICON.slots[slot_of(key_of(eight))] != 0
+}
+
+/// What the English word at the start of `text` can mean, and its length.
+pub fn cue_at(text: &[u8]) -> Option<(Cue, usize)> {
+    let key = key_of(first_eight(text));
+    let length = text.iter().take(16).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let probes = (slot_of(key)..).map(|slot| LEXICON.slots[slot % SLOTS]).take_while(|&word| word != 0);
+    let mut words = probes.map(|word| LEXICON.words[usize::from(word)]);
+    words.find(|word| word.0 == key && usize::from(word.1) == length).map(|word| (word.2, length))
+}
+
+/// Whether the plain verb at `text[start..end]` gives an order. `urging` says that its sentence already does.
+pub fn is_order(text: &str, start: usize, end: usize, urging: bool) -> bool {
+    let Some(after) = text[end..].strip_prefix(' ') else { return false };
+    let (earlier, previous) = last_word(&text[..start]);
+    let leads = match previous {
+        "" => match earlier.bytes().next_back() {
+            // A wrapped line goes on in lower case.
+            Some(b'\n') => text.as_bytes()[start].is_ascii_uppercase() || urging,
+            Some(b'_' | b'/' | b'=' | b'@') => false,
+            _ => true,
+        },
+        "to" => listed(OBLIGATIONS, last_word(earlier).1),
+        "and" | "or" => urging,
+        _ => listed(LEADS, previous),
+    };
+    leads && !listed(AFTER_NOUNS, &after[..after.bytes().take(16).take_while(u8::is_ascii_alphabetic).count()])
+}
+
+/// Whether a participle after `before` states a duty, as in "must be deleted".
+pub fn is_duty(before: &str) -> bool {
+    let (earlier, previous) = last_word(before);
+    previous == "be" && listed("must should to shall", last_word(earlier).1)
+}
+
+/// Splits off the English word at the end of `text`. It is empty after punctuation or a line break.
+#[inline]
+pub fn last_word(text: &str) -> (&str, &str) {
+    let spaces = text.bytes().rev().take(16).take_while(|&byte| byte == b' ').count();
+    let text = &text[..text.len() - spaces];
+    text.split_at(text.len() - text.bytes().rev().take(32).take_while(u8::is_ascii_alphabetic).count())
+}
+
+/// What a run of Chinese characters, which is one clause, tells its reader to do.
+pub fn chinese_order(clause: &str) -> Kinds {
+    let lead = clause.find(CHINESE_LEADS);
+    // Without a lead, only a verb that opens the clause gives an order.
+    let text = lead.map_or(&clause[..clause.floor_char_boundary(6)], |lead| &clause[lead..]);
+    let found = CHINESE.iter().filter(|(_, verbs)| verbs.split(' ').any(|verb| text.contains(verb)));
+    found.fold(Kinds::NONE, |kinds, (more, _)| kinds | *more)
+}
