@@ -46,6 +46,8 @@ pub enum LaunchError {
     NotExecutable { program: String, cause: io::Error },
     #[error("the policy narrows this server's sandbox, which cannot be enforced here: {0}")]
     Unenforceable(String),
+    #[error("cannot get the credential for {variable}: {cause}")]
+    Credential { variable: String, cause: io::Error },
     #[error("cannot supervise the server: {0}")]
     Supervisor(#[from] io::Error),
 }

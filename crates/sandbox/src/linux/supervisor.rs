@@ -16,7 +16,7 @@ use signal_hook::iterator::Signals;
 use super::reporter::Reporter;
 use super::wire::{self, Notice, Plan};
 use super::{confine, procfs, sys};
-use crate::launch::exit_code;
+use crate::launch::{SHUTDOWN_STEP, exit_code};
 
 /// The signals that pass from the gateway to the server.
 pub const RELAYED: [i32; 3] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
@@ -101,6 +101,13 @@ impl Tree {
             }
             if signal != Signal::CHILD {
                 let _ = kill_process(self.server, signal);
+            }
+            if signal == Signal::TERM {
+                // SIGTERM must end the gateway, even if the server ignores it.
+                let _ = thread::Builder::new().spawn(|| {
+                    thread::sleep(SHUTDOWN_STEP);
+                    kill_process(getpid(), END_TREE)
+                });
             }
         }
     }
