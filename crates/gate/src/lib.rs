@@ -6,6 +6,7 @@
 mod approvals;
 mod check;
 mod conversations;
+mod dialog;
 mod facts;
 mod hearing;
 mod home;
@@ -32,8 +33,10 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 pub use approvals::{Answered, Reply};
 pub use check::{Request, Sighting};
 pub use conversations::{Guarded, Host, Party};
+pub use dialog::Topic;
 pub use home::Home;
 use ledger::Ledger;
+pub use pins::{Change, Review};
 use policies::Policies;
 pub use policies::{PROJECT_POLICY, Rulebook};
 pub use ruling::{Held, Permit, Refusal, Ruling, Ticket};

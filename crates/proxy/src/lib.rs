@@ -2,6 +2,7 @@
 //!
 //! A [`Relay`] joins one client to one server, whatever carries their messages. [`stdio`] runs one over pipes.
 
+pub mod client;
 mod identity;
 mod launch;
 mod relay;

@@ -61,6 +61,8 @@ pub struct Approvals {
     /// Seconds for which a question can be answered, and then for which an approval can be used.
     #[schemars(range(min = 1, max = Approvals::LONGEST_EXPIRY))]
     pub expiry_seconds: u32,
+    /// Ask in a native dialog where the host cannot ask and there is a display.
+    pub dialog: bool,
 }
 
 impl Approvals {
@@ -70,7 +72,7 @@ impl Approvals {
 
 impl Default for Approvals {
     fn default() -> Self {
-        Self { expiry_seconds: 900 }
+        Self { expiry_seconds: 900, dialog: true }
     }
 }
 

@@ -161,10 +161,10 @@ impl Relay {
     fn conclude(&self, call: ToolCall<'_>, ruling: Ruling, route: &mut Route<'_>) {
         match ruling {
             Ruling::Run(permit) => self.forward(call, permit, None, route),
-            Ruling::Refuse(refusal) => self.turn_down(&call, &refusal.for_agent(), route),
+            Ruling::Refuse(refusal) => self.turn_down(&call, &self.gate.refuse_with_dialog(&refusal), route),
             Ruling::Ask(held) => match self.input_required(&call, &held) {
                 Some(question) => self.settle(&call.id, Some(question), route),
-                None => self.turn_down(&call, &held.for_agent(), route),
+                None => self.turn_down(&call, &self.gate.ask_in_dialog(&held), route),
             },
         }
     }
