@@ -68,6 +68,7 @@ pub fn decide(grounds: Grounds<'_>, call: Call<'_>) -> Outcome {
     let approval = question.filter(|question| question.approved == Some(true));
     let settle = |findings: &mut [Finding]| {
         for finding in findings.iter_mut() {
+            hide_credentials(&case, finding);
             finding.mask(key);
             finding.lifted = finding.lifted.or_else(|| match finding.verdict {
                 Verdict::Allow => None,
@@ -109,7 +110,7 @@ pub fn decide(grounds: Grounds<'_>, call: Call<'_>) -> Outcome {
         facts: facts.clone(),
         tally: spending.tally,
         marks,
-        reason: call.reason.map(|reason| screen::mask_text(key, reason).into_owned()),
+        reason: call.reason.map(|reason| screen::mask_request(key, reason).into_owned()),
         approval: approval.filter(|_| verdict == Verdict::Allow).map(|approval| approval.seq),
         expiry_seconds: (verdict == Verdict::Ask).then_some(policy.settings.approvals.expiry_seconds),
         host_id: None,
@@ -143,6 +144,14 @@ fn examine(case: &Case<'_>, digest: &str, given: &[Finding], inquiry: &mut Inqui
     breaker::check(case, digest, &mut findings);
     declared::lift(&case.call.tool.policy, &mut findings);
     Some(Examined { findings, spending, reach, prints, origin, marks })
+}
+
+/// A finding may quote a password, which has no shape for masking to know it by.
+fn hide_credentials(case: &Case<'_>, finding: &mut Finding) {
+    const SHORTEST: usize = 4;
+    for credential in screen::credential_values(case).into_iter().filter(|value| value.len() >= SHORTEST).take(16) {
+        finding.rewrite(|text| text.replace(credential, "(a credential)"));
+    }
 }
 
 /// The verdict that `findings` impose together.

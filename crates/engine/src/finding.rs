@@ -81,8 +81,12 @@ impl Finding {
 
     /// Findings quote arguments and definitions, and go to the log and the agent.
     pub fn mask(&mut self, key: &Key) {
+        self.rewrite(|text| screen::mask_text(key, text).into_owned());
+    }
+
+    pub(crate) fn rewrite(&mut self, change: impl Fn(&str) -> String) {
         for text in [Some(&mut self.message), self.value.as_mut(), self.remedy.as_mut()].into_iter().flatten() {
-            *text = screen::mask_text(key, text).into_owned();
+            *text = change(text);
         }
     }
 

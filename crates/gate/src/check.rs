@@ -66,11 +66,11 @@ impl Gate {
 
     /// For a hook that learns the result of a call which another process decided.
     ///
-    /// If the verdict was `ask` and the call ran all the same, the person approved it at the prompt of `host`.
-    pub fn resume(&self, request: Request<'_>, host: &str) -> Result<Ticket> {
+    /// `prompter` names a host that puts an `ask` to the person itself, and reports a result only if they approved.
+    pub fn resume(&self, request: Request<'_>, prompter: Option<&str>) -> Result<Ticket> {
         let mut hearing = Hearing::new(self, request);
         hearing.ran = true;
-        hearing.run(|hearing, ledger, conversation, decision| hearing.resume(ledger, conversation, decision, host))
+        hearing.run(|hearing, ledger, conversation, decision| hearing.resume(ledger, conversation, decision, prompter))
     }
 }
 

@@ -8,7 +8,8 @@ use callgate_engine::{RecentCall, Workspace, decide};
 use callgate_policy::{Tier, Verdict};
 use callgate_store::StoreError;
 
-use crate::ledger::{Deferred, Ledger, Owned};
+use crate::ledger::{Ledger, Owned};
+use crate::overlap::CallSeq;
 use crate::restore::{Place, Restored};
 use crate::ruling::Source;
 use crate::server::Tools;
@@ -159,11 +160,11 @@ impl<'a> Hearing<'a> {
         if let Some(known) = earlier.map(|earlier| earlier.seq).or(open_question) {
             let _ = seq.set(known);
         } else if overlaps {
-            ledger.defer(Deferred { conversation: conversation.clone(), event, seq: seq.clone() });
+            ledger.defer(&self.gate.ledger, conversation.clone(), event, seq.clone())?;
         } else {
             ledger.check_in_place()?;
             let charges = if verdict == Verdict::Allow { &charges[..] } else { &[] };
-            let Some((_, appended)) = ledger.append(&conversation.name, &event, charges)? else { return Ok(None) };
+            let Some((_, appended)) = ledger.append(&conversation.name, &[&event], charges)? else { return Ok(None) };
             let _ = seq.set(appended);
         }
         let held = || ledger.held(&conversation.name, seq.get().copied().unwrap_or_default());
@@ -192,7 +193,7 @@ impl<'a> Hearing<'a> {
         ledger: &mut Ledger,
         conversation: &Owned,
         mut decision: Decision,
-        host: &str,
+        prompter: Option<&str>,
     ) -> Result<Option<Ticket>> {
         let now = self.gate.now();
         let state = ledger.open(conversation, now)?;
@@ -200,7 +201,7 @@ impl<'a> Hearing<'a> {
         let call = same.clone().find(|call| call.running).or_else(|| same.next()).cloned();
         let (seq, repeated) = match call {
             Some(call) if call.running => (Some(call.seq), false),
-            Some(call) if call.verdict == Verdict::Ask => {
+            Some(call) if let (Verdict::Ask, Some(host)) = (call.verdict, prompter) => {
                 (Some(self.record_approved(ledger, conversation, call.seq, &decision, host)?), false)
             }
             Some(call) => (None, call.verdict == Verdict::Allow && now - state.last_at < SAME_MOMENT),
@@ -227,13 +228,7 @@ impl<'a> Hearing<'a> {
         Ok(ledger.record(conversation, &event, &charges)?.1)
     }
 
-    fn ticket(
-        &self,
-        conversation: &Owned,
-        decision: &mut Decision,
-        call: Option<Arc<OnceLock<Seq>>>,
-        repeated: bool,
-    ) -> Ticket {
+    fn ticket(&self, conversation: &Owned, decision: &mut Decision, call: Option<CallSeq>, repeated: bool) -> Ticket {
         let places = Place::of(&self.tools.tool, self.request.arguments, &decision.reach);
         let (conversation, tools, origin) =
             (conversation.clone(), self.tools.clone(), std::mem::take(&mut decision.origin));

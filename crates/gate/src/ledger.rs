@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
 
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Charge, Conversation, Event, Standing, Timestamp};
 use callgate_store::{Appended, Chain, EventId, Result, Store, StoreError};
 
 use crate::conversations::Bindings;
+use crate::overlap::Overlap;
 
 /// Past this many folded conversations, the least recently active half is dropped, to be loaded again on demand.
 const MOST_LOADED: usize = 4096;
@@ -22,7 +22,7 @@ pub(crate) struct Ledger {
     epoch: u64,
     standing: (Standing, Chain, u64),
     pub(crate) bindings: HashMap<String, Bindings>,
-    deferred: Option<Deferred>,
+    pub(crate) overlap: Overlap,
     /// Why the last write failed, if it did.
     pub(crate) failure: Option<String>,
     durable: bool,
@@ -34,13 +34,6 @@ struct Loaded {
     epoch: u64,
     /// The last event that a snapshot covers.
     saved: Seq,
-}
-
-/// The event of an internal read, which is committed while the server already works on it.
-pub(crate) struct Deferred {
-    pub(crate) conversation: Owned,
-    pub(crate) event: Event,
-    pub(crate) seq: Arc<OnceLock<Seq>>,
 }
 
 /// A conversation's name, and the user to create it for.
@@ -58,7 +51,7 @@ impl Ledger {
             epoch: 1,
             standing: (Standing::default(), Chain::start(Store::ORDERS), 0),
             bindings: HashMap::new(),
-            deferred: None,
+            overlap: Overlap::default(),
             failure: None,
             durable: false,
         }
@@ -144,23 +137,28 @@ impl Ledger {
             self.epoch += 1;
             self.standing()?;
             let (standing, chain, _) = &mut self.standing;
-            if let Appended::Done(_) = self.store.append(chain, event, &[])? {
+            if let Appended::Done(_) = self.store.append(chain, &[event], &[])? {
                 standing.absorb(event);
                 return Ok(());
             }
         }
     }
 
-    /// Appends an event that depends on the state last seen. `None` means that this is stale: decide again.
-    pub(crate) fn append(&mut self, name: &str, event: &Event, charges: &[Charge]) -> Result<Option<(EventId, Seq)>> {
+    /// Appends events that depend on the state last seen. `None` means that this is stale: decide again.
+    pub(crate) fn append(
+        &mut self,
+        name: &str,
+        events: &[&Event],
+        charges: &[Charge],
+    ) -> Result<Option<(EventId, Seq)>> {
         let Some(loaded) = self.loaded.get_mut(name) else { return Ok(None) };
-        let appended = self.store.append(&mut loaded.chain, event, charges);
+        let appended = self.store.append(&mut loaded.chain, events, charges);
         self.failure = appended.as_ref().err().map(StoreError::to_string);
         let Appended::Done(id) = appended? else {
             self.epoch += 1;
             return Ok(None);
         };
-        loaded.state.absorb(event);
+        events.iter().for_each(|event| loaded.state.absorb(event));
         Ok(Some((id, loaded.chain.seq())))
     }
 
@@ -168,7 +166,7 @@ impl Ledger {
     pub(crate) fn record(&mut self, conversation: &Owned, event: &Event, charges: &[Charge]) -> Result<(EventId, Seq)> {
         loop {
             self.open(conversation, event.at)?;
-            if let Some(place) = self.append(&conversation.name, event, charges)? {
+            if let Some(place) = self.append(&conversation.name, &[event], charges)? {
                 return Ok(place);
             }
         }
@@ -181,20 +179,6 @@ impl Ledger {
 
     pub(crate) fn check_in_place(&mut self) -> Result<()> {
         self.store.check_in_place().inspect_err(|error| self.failure = Some(error.to_string()))
-    }
-
-    pub(crate) fn defer(&mut self, deferred: Deferred) {
-        self.deferred = Some(deferred);
-    }
-
-    /// Commits the deferred event. Everyone who takes the ledger does this first, so the order of events holds.
-    pub(crate) fn flush(&mut self) -> Result<()> {
-        if let Some(Deferred { conversation, event, seq }) = self.deferred.take() {
-            self.check_in_place()?;
-            let recorded = self.record(&conversation, &event, &[]);
-            let _ = seq.set(recorded.inspect_err(|error| self.failure = Some(error.to_string()))?.1);
-        }
-        Ok(())
     }
 
     /// Snapshots and checkpoints only save time, so their failure is of no consequence.

@@ -12,6 +12,7 @@ mod hearing;
 mod home;
 mod ledger;
 mod orders;
+mod overlap;
 mod pins;
 mod policies;
 mod restore;
@@ -65,7 +66,7 @@ pub struct Gate {
     directory: PathBuf,
     policies: Policies,
     key: OnceLock<Key>,
-    ledger: Mutex<Option<Ledger>>,
+    ledger: Arc<Mutex<Option<Ledger>>>,
     vault: Mutex<restore::Vault>,
     clock_offset: AtomicI64,
     /// No name is looked up.
@@ -127,7 +128,7 @@ impl Gate {
             directory,
             policies,
             key: OnceLock::new(),
-            ledger: Mutex::new(None),
+            ledger: Arc::default(),
             vault: Mutex::default(),
             clock_offset: AtomicI64::new(0),
             offline: false,
@@ -214,6 +215,12 @@ impl Gate {
 
     /// The ledger, for appending what does not depend on other processes' events.
     fn own_ledger(&self) -> Result<MappedMutexGuard<'_, Ledger>> {
+        let mut ledger = self.unflushed_ledger()?;
+        ledger.flush()?;
+        Ok(ledger)
+    }
+
+    fn unflushed_ledger(&self) -> Result<MappedMutexGuard<'_, Ledger>> {
         let mut ledger = match MutexGuard::try_map(self.ledger.lock(), Option::as_mut) {
             Ok(ledger) => ledger,
             Err(empty) => {
@@ -222,7 +229,6 @@ impl Gate {
             }
         };
         ledger.set_durable(self.policy().settings.audit.survive_power_loss)?;
-        ledger.flush()?;
         Ok(ledger)
     }
 }

@@ -1,16 +1,17 @@
 //! What the gate answers to a call.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use callgate_engine::event::{CallRecord, Seq};
 use callgate_engine::{Finding, Timestamp, flow};
 use callgate_store::EventId;
 use serde_json::Value;
 
+use crate::GateError;
 use crate::ledger::Owned;
+use crate::overlap::CallSeq;
 use crate::restore::Place;
 use crate::server::Tools;
-use crate::{Gate, GateError};
 
 #[must_use]
 pub enum Ruling {
@@ -44,9 +45,9 @@ pub enum Refusal {
 /// Leave to run one call. Only the gate makes one, and forwarding uses it up.
 ///
 /// ```compile_fail
-/// fn twice(gate: &callgate_gate::Gate, permit: callgate_gate::Permit) {
-///     permit.forward(gate, |_, _| ());
-///     permit.forward(gate, |_, _| ());
+/// fn twice(permit: callgate_gate::Permit) {
+///     permit.forward(|_, _| ());
+///     permit.forward(|_, _| ());
 /// }
 /// ```
 #[must_use]
@@ -56,17 +57,12 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// Runs `send`, which must hand the call over and return without waiting for its result.
+    /// Runs `send`, which hands the call over.
     ///
     /// `send` gets the arguments to use in place of the agent's, if masked secrets were restored in them, and the
     /// ticket with which to screen the result.
-    pub fn forward<T>(self, gate: &Gate, send: impl FnOnce(Option<Value>, Ticket) -> T) -> T {
-        let is_recorded = self.ticket.0.call.as_ref().is_none_or(|seq| seq.get().is_some());
-        let sent = send(self.restored, self.ticket);
-        if !is_recorded && let Err(error) = gate.own_ledger() {
-            gate.notify(&error.to_string());
-        }
-        sent
+    pub fn forward<T>(self, send: impl FnOnce(Option<Value>, Ticket) -> T) -> T {
+        send(self.restored, self.ticket)
     }
 }
 
@@ -76,8 +72,8 @@ pub struct Ticket(pub(crate) Arc<Source>);
 
 pub(crate) struct Source {
     pub(crate) conversation: Owned,
-    /// The call's event, which is set once that is committed. `None` for text that answers no call.
-    pub(crate) call: Option<Arc<OnceLock<Seq>>>,
+    /// `None` for text that answers no call.
+    pub(crate) call: Option<CallSeq>,
     pub(crate) tools: Arc<Tools>,
     pub(crate) origin: flow::Origin,
     pub(crate) places: Vec<Place>,

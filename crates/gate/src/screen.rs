@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::restore::Place;
 use crate::ruling::Source;
 use crate::server::Tools;
-use crate::{Gate, GateError, Party, Refusal, Result, Server, Ticket};
+use crate::{Gate, Party, Refusal, Result, Server, Ticket};
 
 /// From this size on, a second thread saves more than it costs to start.
 const PARALLEL_BYTES: usize = 192 << 10;
@@ -73,7 +73,7 @@ impl Gate {
             bytes: texts.iter().map(|text| text.len() as u64).sum(),
             findings: screening.findings,
             labels: screening.labels,
-            texts: delivered().filter(|_| keeps).map(|text| screen::mask_text(key, text).into_owned()).collect(),
+            texts: delivered().filter(|_| keeps).map(|text| screen::mask_request(key, text).into_owned()).collect(),
         };
         let withheld = (strictest(&record.findings) >= Verdict::Ask).then(|| record.findings.clone());
         let id = self.record_result(source, record, prints, output.interim).map_err(failure)?;
@@ -108,15 +108,9 @@ impl Gate {
         screening
     }
 
-    fn record_result(&self, source: &Source, mut record: ResultRecord, prints: Vec<u8>, interim: bool) -> Result<i64> {
-        let mut ledger = self.own_ledger()?;
+    fn record_result(&self, source: &Source, record: ResultRecord, prints: Vec<u8>, interim: bool) -> Result<i64> {
         if source.repeated {
-            return Ok(ledger.store.last_id()?);
-        }
-        if let Some(call) = &source.call {
-            let cause = ledger.failure.as_deref().unwrap_or("it failed for a moment");
-            let unrecorded = || GateError::Inapplicable(format!("the audit log could not record the call: {cause}"));
-            record.call = Some(*call.get().ok_or_else(unrecorded)?).filter(|_| !interim);
+            return self.with_log(|store| store.last_id());
         }
         let (at, Tools { tool, tightened, .. }) = (self.now(), &*source.tools);
         let caller = Caller { user: source.conversation.user.clone(), ..Caller::default() };
@@ -126,7 +120,11 @@ impl Gate {
                 charges.push(extra);
             }
         }
-        Ok(ledger.record(&source.conversation, &Event { at, body: Body::Result(record), prints }, &charges)?.0)
+        let event = Event { at, body: Body::Result(record), prints };
+        match &source.call {
+            Some(call) => self.unflushed_ledger()?.record_result(&source.conversation, call, event, interim, &charges),
+            None => Ok(self.own_ledger()?.record(&source.conversation, &event, &charges)?.0),
+        }
     }
 }
 

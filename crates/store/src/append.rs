@@ -1,8 +1,10 @@
 //! Appending to a conversation's chain, and following it.
 
+use std::ops::Deref;
+
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Charge, Event, Key, Meter, Timestamp};
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, params};
 
 use crate::{ConversationId, EventId, Result, Store, StoreError};
 
@@ -39,6 +41,7 @@ impl Chain {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Appended {
+    /// With the id of the last event.
     Done(EventId),
     /// Another writer came first, with an event or a charge: follow the chain and decide again.
     Outrun,
@@ -47,34 +50,34 @@ pub enum Appended {
 }
 
 impl Store {
-    /// Commits `event` and `charges` together, directly after `chain`, and moves `chain` on.
-    pub fn append(&mut self, chain: &mut Chain, event: &Event, charges: &[Charge]) -> Result<Appended> {
-        let transaction = if charges.is_empty() { None } else { Some(self.write_transaction()?) };
-        for charge in charges {
-            if let Some(limit) = charge.limit
-                && self.spent(&charge.meter)? + charge.amount > limit
+    /// Commits `events` and `charges` together, directly after `chain`, and moves `chain` on.
+    pub fn append(&mut self, chain: &mut Chain, events: &[&Event], charges: &[Charge]) -> Result<Appended> {
+        let transaction = (events.len() + charges.len() > 1).then(|| self.write_transaction()).transpose()?;
+        for Charge { meter, amount, booked_at, limit } in charges {
+            if let Some(limit) = limit
+                && self.spent(meter)? + amount > *limit
             {
                 return Ok(Appended::Outrun);
             }
             let book = "INSERT INTO spending VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + ?3";
-            self.connection.prepare_cached(book)?.execute(params![
-                charge.meter.name,
-                charge.booked_at,
-                charge.amount
-            ])?;
+            self.connection.prepare_cached(book)?.execute(params![meter.name, booked_at, amount])?;
         }
-        let mut moved = chain.clone();
-        let (appended, bytes) = insert(&self.connection, &self.key, &mut moved, event)?;
-        if let (Appended::Done(_), Some(transaction)) = (appended, transaction) {
-            transaction.commit()?;
+        let (mut moved, mut written) = (chain.clone(), 0);
+        for event in events {
+            match insert(&self.connection, &self.key, &mut moved, event)? {
+                (Appended::Done(_), bytes) => written += bytes,
+                (stale, _) => return Ok(stale),
+            }
         }
+        transaction.map(Writing::commit).transpose()?;
         *chain = moved;
-        self.count_written(bytes);
-        Ok(appended)
+        self.count_written(written);
+        Ok(Appended::Done(self.connection.last_insert_rowid()))
     }
 
-    pub(crate) fn write_transaction(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
+    pub(crate) fn write_transaction(&self) -> Result<Writing<'_>> {
+        self.connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+        Ok(Writing(&self.connection))
     }
 
     pub fn spent(&self, meter: &Meter) -> Result<f64> {
@@ -111,7 +114,33 @@ impl Store {
     }
 }
 
-/// One statement, so that a call without charges costs one commit and nothing else. Also returns the bytes written.
+/// A write transaction, rolled back unless it is committed. Unlike rusqlite's, it compiles its statements only once.
+pub(crate) struct Writing<'c>(&'c Connection);
+
+impl Writing<'_> {
+    pub(crate) fn commit(self) -> Result<()> {
+        self.prepare_cached("COMMIT")?.execute([])?;
+        Ok(())
+    }
+}
+
+impl Deref for Writing<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.0
+    }
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        if !self.is_autocommit() {
+            let _ = self.execute_batch("ROLLBACK");
+        }
+    }
+}
+
+/// One statement, so that a lone event needs no transaction. Also returns the bytes written.
 pub(crate) fn insert(
     connection: &Connection,
     key: &Key,

@@ -7,7 +7,7 @@ use crate::open::connect;
 use crate::{Result, Store};
 
 /// About what one commit adds to the write-ahead log besides the event itself.
-const COMMIT_BYTES: usize = 8 << 10;
+const COMMIT_BYTES: usize = 5 << 10;
 /// A long-lived process starts a checkpoint after writing this much.
 const BACKGROUND_BYTES: usize = 8 << 20;
 /// A process that finds no other one has to read the whole write-ahead log, so short-lived ones keep it small.

@@ -81,6 +81,6 @@ impl Store {
         transaction.execute("DELETE FROM bindings WHERE at < ?", [cutoff])?;
         transaction.execute("DELETE FROM spending WHERE at < ?", [cutoff.min(now - 32 * DAY)])?;
         transaction.execute("INSERT OR REPLACE INTO meta VALUES ('retention', ?)", [today])?;
-        Ok(transaction.commit()?)
+        transaction.commit()
     }
 }

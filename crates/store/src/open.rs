@@ -13,6 +13,8 @@ use crate::{Result, Store, StoreError};
 
 /// The format of the tables and of the events in them.
 const FORMAT: i64 = 1;
+/// A commit checksums and copies whole pages, and most events are a few hundred bytes.
+const SETUP: &str = "PRAGMA page_size = 2048; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL";
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 const LOCK_RETRY: Duration = Duration::from_micros(200);
 
@@ -81,7 +83,7 @@ fn format(connection: &Connection) -> Result<i64> {
 fn create_tables(connection: &mut Connection, key_check: &str) -> Result<()> {
     // Changing the journal mode fails at once, without the busy handler, while another process does the same.
     let started = Instant::now();
-    while let Err(error) = connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL") {
+    while let Err(error) = connection.execute_batch(SETUP) {
         if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > LOCK_PATIENCE {
             return Err(error.into());
         }

@@ -107,7 +107,7 @@ impl Store {
                 .execute([&pin.identity, &pin.item])?;
             insert(&transaction, "IGNORE", pin, pin.accepted)?;
         }
-        Ok(transaction.commit()?)
+        transaction.commit()
     }
 
     /// Accepts these versions. One that has arrived since goes on waiting.

@@ -15,7 +15,7 @@ fn write(store: &mut Store, name: &str, count: usize) -> Chain {
     let mut chain = Chain::start(store.open_conversation(name, "ada", 0).unwrap());
     store.follow(&mut chain, |_| ()).unwrap();
     for _ in 0..count {
-        assert!(matches!(store.append(&mut chain, &event(name), &[]).unwrap(), Appended::Done(_)));
+        assert!(matches!(store.append(&mut chain, &[&event(name)], &[]).unwrap(), Appended::Done(_)));
     }
     chain
 }
@@ -32,7 +32,7 @@ fn racing_writers_never_overspend_or_fork_a_chain() {
                 let mut chain = write(&mut store, name, 0);
                 while store.spent(&meter).unwrap() < 100.0 {
                     store.follow(&mut chain, |_| ()).unwrap();
-                    store.append(&mut chain, &event(name), std::slice::from_ref(&charge)).unwrap();
+                    store.append(&mut chain, &[&event(name)], std::slice::from_ref(&charge)).unwrap();
                 }
             });
         }
@@ -77,7 +77,7 @@ fn erasure_leaves_a_valid_log_and_no_trace_on_disk() {
     for file in std::fs::read_dir(folder.path()).unwrap() {
         assert!(!String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).contains("private-matter"));
     }
-    assert_eq!(store.append(&mut live, &event("late"), &[]).unwrap(), Appended::Gone);
+    assert_eq!(store.append(&mut live, &[&event("late")], &[]).unwrap(), Appended::Gone);
     let again = write(&mut store, "private-matter", 0).conversation;
     assert!(matches!(store.entry_at(again, 1).unwrap().unwrap().event.body, Body::Forgotten { .. }));
 }
@@ -89,7 +89,7 @@ fn retention_takes_only_what_is_old() {
     let day = 86_400_000;
     write(&mut store, "old", 1);
     let mut recent = write(&mut store, "recent", 1);
-    store.append(&mut recent, &Event { at: 50 * day, ..event("") }, &[]).unwrap();
+    store.append(&mut recent, &[&Event { at: 50 * day, ..event("") }], &[]).unwrap();
     store.apply_retention(90, 100 * day).unwrap();
     let names: Vec<_> = store.conversations().unwrap().into_iter().map(|row| row.name).collect();
     assert_eq!(names, ["recent"]);

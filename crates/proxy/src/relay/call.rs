@@ -171,7 +171,7 @@ impl Relay {
 
     fn forward(&self, call: ToolCall<'_>, permit: Permit, restored_before: Option<Value>, route: &mut Route<'_>) {
         let ToolCall { id, json, params, tool, arguments, dialect, mut edits, .. } = call;
-        permit.forward(&self.gate, |restored, ticket| {
+        permit.forward(|restored, ticket| {
             let restored = restored.or(restored_before);
             if let Some((written, restored)) = params.get("arguments").zip(restored.as_ref()) {
                 replace_changed_strings(written, restored, &mut edits);

@@ -39,7 +39,7 @@ impl Tools<'_> {
         }
         let server = self.server(&call.provider);
         Ok(match self.gate.check(self.request(&server, call)) {
-            Ruling::Run(permit) => permit.forward(self.gate, |restored, _| match restored {
+            Ruling::Run(permit) => permit.forward(|restored, _| match restored {
                 Some(_) => Answer::Refuse(MASKED_VALUE.into()),
                 None => Answer::NoObjection,
             }),
@@ -72,7 +72,9 @@ impl Tools<'_> {
             return Ok(Answer::NoObjection);
         }
         let server = self.server(&provider);
-        let ticket = self.gate.resume(self.request(&server, call), self.hook.dialect.id())?;
+        let ticket = self
+            .gate
+            .resume(self.request(&server, call), self.hook.implies_approval().then_some(self.hook.dialect.id()))?;
 
         let failed = output.failed;
         let pieces = output.pieces(&provider);

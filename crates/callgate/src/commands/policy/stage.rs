@@ -61,7 +61,7 @@ impl<'a> Stage<'a> {
         let rehearsed = self.rehearse(cue)?;
         match self.gate.check(self.request(cue)) {
             Ruling::Run(permit) => {
-                self.deliver(&permit.forward(&self.gate, |_, ticket| ticket), result, failed)?;
+                self.deliver(&permit.forward(|_, ticket| ticket), result, failed)?;
                 Ok(CallRecord { verdict: Verdict::Allow, ..rehearsed })
             }
             Ruling::Ask(held) | Ruling::Refuse(Refusal::Call(held)) => Ok(held.call),
@@ -71,7 +71,7 @@ impl<'a> Stage<'a> {
 
     /// Delivers the `result` of a call that was held, as if it had run after all.
     pub fn overrule(&self, cue: Cue<'_>, result: &str) -> Result<()> {
-        self.deliver(&self.gate.resume(self.request(cue), &self.host.key)?, result, false)
+        self.deliver(&self.gate.resume(self.request(cue), Some(&self.host.key))?, result, false)
     }
 
     fn deliver(&self, ticket: &Ticket, text: &str, failed: bool) -> Result<()> {
