@@ -1,1 +1,47 @@
-//! Not written yet.
+//! The docs say what the program does.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::support::{Scratch, repository};
+
+fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.chain([repository().join("README.md")]).map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+}
+
+#[test]
+fn the_rule_reference_is_current() {
+    let (page, generated) = (repository().join("docs/rules.md"), Scratch::new().run(&["explain", "rules"]).succeeds().stdout);
+    if std::env::var_os("CALLGATE_UPDATE").is_some() {
+        fs::write(&page, &generated).unwrap();
+    }
+    assert!(fs::read_to_string(page).unwrap() == generated, "run this test with CALLGATE_UPDATE=1");
+    let mut names: Vec<_> = generated.lines().filter_map(|line| line.strip_prefix("### `")?.split('`').next()).collect();
+    let count = names.len();
+    names.dedup();
+    assert_eq!(names.len(), count, "two rules have the same name");
+}
+
+#[test]
+fn links_between_pages_lead_somewhere() {
+    for (path, text) in pages() {
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
+            assert!(path.with_file_name(target).exists(), "{} links to {target}", path.display());
+        }
+    }
+}
+
+#[test]
+fn each_promise_of_the_threat_model_names_a_test_that_exists() {
+    let page = fs::read_to_string(repository().join("docs/threat-model.md")).unwrap();
+    let listed = std::process::Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
+    let listed = String::from_utf8(listed.stdout).unwrap();
+    let named: Vec<_> = page.split('`').skip(1).step_by(2).filter(|code| code.contains("::")).collect();
+    assert!(named.len() > 10);
+    for test in named {
+        assert!(listed.lines().any(|line| line.starts_with(test)), "there is no test {test}");
+    }
+}
