@@ -2,7 +2,7 @@
 
 use callgate_engine::{Finding, Timestamp};
 use rusqlite::types::Type;
-use rusqlite::{Params, Row, Transaction, params};
+use rusqlite::{Connection, Params, Row, params};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -129,7 +129,7 @@ impl Store {
     }
 }
 
-fn insert(transaction: &Transaction<'_>, on_conflict: &str, pin: &Pin, accepted: bool) -> Result<()> {
+fn insert(transaction: &Connection, on_conflict: &str, pin: &Pin, accepted: bool) -> Result<()> {
     let Pin { identity, server, item, digest, seen, content, findings, .. } = pin;
     let (content, findings) = (content.to_string(), serde_json::to_string(findings)?);
     transaction

@@ -114,7 +114,8 @@ fn handing_work_over_passes_the_taint_on_and_vouches_for_nothing() {
         let call = client.call("send_mail", mail("clerk@outside.example")).meta("callgate/parent", json!(parent));
         call.meta("callgate/conversation", json!(conversation)).asks("get_note");
     }
-    let chain: Vec<_> = scratch.log(&["--conversation", "clerk"]).iter().filter_map(|event| event.get("from").cloned()).collect();
+    let chain: Vec<_> =
+        scratch.log(&["--conversation", "clerk"]).iter().filter_map(|event| event.get("from").cloned()).collect();
     assert_eq!(chain, ["helper", "lead"]);
     client.call("send_mail", mail("clerk@outside.example")).meta("callgate/conversation", json!("unrelated")).runs();
 }

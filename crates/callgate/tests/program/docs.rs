@@ -13,12 +13,14 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
 
 #[test]
 fn the_rule_reference_is_current() {
-    let (page, generated) = (repository().join("docs/rules.md"), Scratch::new().run(&["explain", "rules"]).succeeds().stdout);
+    let (page, generated) =
+        (repository().join("docs/rules.md"), Scratch::new().run(&["explain", "rules"]).succeeds().stdout);
     if std::env::var_os("CALLGATE_UPDATE").is_some() {
         fs::write(&page, &generated).unwrap();
     }
     assert!(fs::read_to_string(page).unwrap() == generated, "run this test with CALLGATE_UPDATE=1");
-    let mut names: Vec<_> = generated.lines().filter_map(|line| line.strip_prefix("### `")?.split('`').next()).collect();
+    let mut names: Vec<_> =
+        generated.lines().filter_map(|line| line.strip_prefix("### `")?.split('`').next()).collect();
     let count = names.len();
     names.dedup();
     assert_eq!(names.len(), count, "two rules have the same name");

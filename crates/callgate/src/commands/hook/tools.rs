@@ -103,7 +103,9 @@ impl Tools<'_> {
         let is_named = self.gate.wrapped_servers(self.party.host)?.iter().any(|name| provider.is_server(name));
         // Copilot's names do not show where the server's ends, so `a_b` and `c` could pass for `a` and `b_c`.
         let is_pinned = || {
-            self.gate.with_log(|store| store.foreign_tools(HOST)).map(|pinned| pinned.iter().any(|name| name == tool))
+            self.gate
+                .with_log(|store| store.foreign_tools(HOST, HOST))
+                .map(|pinned| pinned.iter().any(|name| name == tool))
         };
         Ok(is_named && (self.hook.dialect != Dialect::Copilot || is_pinned()?))
     }
