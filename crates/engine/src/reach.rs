@@ -1,5 +1,7 @@
 //! What a call touches, whether its arguments say so directly or through a shell command or SQL.
 
+pub use callgate_detect::shell::{Access, Run, RunKind, Transfer};
+
 /// The guards derive this from the arguments; they and the flow checks then judge it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Reach {
@@ -27,16 +29,6 @@ pub struct FileUse {
     pub outside_roots: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    /// Names and metadata only.
-    List,
-    Read,
-    Execute,
-    Write,
-    Delete,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Contact {
     /// A URL, or a host with an optional port, as the call spells it.
@@ -57,38 +49,4 @@ pub struct Statement {
     pub tables: Vec<String>,
     /// Set by the SQL guard.
     pub writes: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Transfer {
-    /// The absolute path that receives the content; `None` if it goes back to the agent.
-    pub to: Option<String>,
-    /// The files that it was made from.
-    pub from: Vec<String>,
-    /// The host that it was downloaded from.
-    pub download: Option<String>,
-    /// It was encoded or encrypted on the way.
-    pub encoded: bool,
-    /// `to` is a folder that an archive was unpacked into.
-    pub unpacked: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Run {
-    /// The program and its arguments, unquoted and without wrappers; or the interpreter and the inline code.
-    pub words: Vec<String>,
-    pub kind: RunKind,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RunKind {
-    /// A known program that only looks or prints, such as `ls` or `git status`.
-    Inert,
-    /// A known step of ordinary project work: build, test, format, commit, installing declared dependencies.
-    Routine,
-    /// Fetches named packages and runs their code.
-    Install,
-    /// Inline code for an interpreter.
-    Code,
-    Other,
 }

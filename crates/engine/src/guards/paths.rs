@@ -195,7 +195,9 @@ impl Guard<'_> {
             } else {
                 match inquiry.ask(Need::Glob(pattern))? {
                     Fact::Paths(matches) => {
-                        resolved.others = matches.iter().map(|found| path::normalise(found)).collect()
+                        // Reading a folder, but not what is in it, reads nothing.
+                        let touched = matches.iter().filter(|found| file.recursive || !found.ends_with('/'));
+                        resolved.others = touched.map(|found| path::normalise(found)).collect();
                     }
                     other => failure = Some(cause(other)),
                 }
@@ -263,14 +265,20 @@ impl Guard<'_> {
             }
             (None, None) => workspace.own_files.iter().any(own).then_some(Protection::Own)?,
         };
+        if protection == Protection::Own && file.pattern && !changes && self.in_roots(place) {
+            return None;
+        }
         let (rule, what) = describe(protection);
         Some((rule, what.into()))
     }
 
-    /// Whether working on the `whole` folder takes `listed` along. A search through the project does not count.
+    /// Whether working on the `whole` folder takes `listed` along. Searching or formatting the project does not count.
     fn sweeps_up(&self, file: &FileUse, whole: Option<&str>, listed: &str) -> bool {
-        whole.is_some_and(|folder| path::is_within(listed, folder))
-            && (file.access >= Access::Write || !self.in_roots(listed))
+        whole.filter(|folder| path::is_within(listed, folder)).is_some_and(|folder| match file.access {
+            _ if !self.in_roots(listed) => true,
+            Access::Write => !self.roots.iter().any(|root| root == folder),
+            access => access == Access::Delete,
+        })
     }
 }
 

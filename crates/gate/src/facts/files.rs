@@ -61,7 +61,7 @@ enum Step<'p> {
 }
 
 /// The matches of a shell pattern, each in its real folder. As with `find`, hidden names match after a `**`.
-/// A final `/.` resolves the matches themselves.
+/// A final `/.` resolves the matches themselves, and marks folders with a final `/`.
 pub fn glob(pattern: &str) -> io::Result<Vec<String>> {
     let step = |name| match name {
         "**" => Step::AnyDepth,
@@ -70,13 +70,14 @@ pub fn glob(pattern: &str) -> io::Result<Vec<String>> {
     };
     let steps: Vec<_> = pattern.split('/').filter(|name| !name.is_empty()).map(step).collect();
     let finds = steps.iter().any(|step| matches!(step, Step::AnyDepth));
+    let resolves = pattern.ends_with("/.");
     let too_many = || io::Error::other("it covers too many files to check");
     let (mut matches, mut visited) = (Vec::new(), 0);
     let mut open = VecDeque::from([(PathBuf::from("/"), 0)]);
     while let Some((path, at)) = open.pop_front() {
         let Some(step) = steps.get(at) else {
             if path.symlink_metadata().is_ok() {
-                matches.push(text(&path));
+                matches.push(text(&path) + if resolves && path.is_dir() { "/" } else { "" });
             }
             continue;
         };

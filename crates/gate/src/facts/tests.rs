@@ -75,7 +75,7 @@ fn patterns_match_as_in_a_shell_and_as_with_find() {
     for (pattern, wanted) in [
         ("*.o", &["a.o"][..]),
         (".*", &[".b.o"]),
-        ("l*/.", &["sub"]),
+        ("l*/.", &["sub/"]),
         ("l*/?.c", &["sub/d.c"]),
         ("**/*.o", &[".b.o", "a.o", "sub/c.o"]),
     ] {
