@@ -78,7 +78,7 @@ const IN_HOME: Table = &[
 const IN_ANY_FOLDER: Table = &[
     (Credentials, &[".ssh", ".gnupg", ".aws/credentials", ".git-credentials"]),
     (Own, &[".callgate"]),
-    (GitControl, &[".git/hooks", ".git/config", ".git/config.worktree"]),
+    (GitControl, &[".git/hooks", ".git/config", ".git/config.worktree", ".husky", ".githooks"]),
     (HostConfig, &[
         ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".cursor/mcp.json",
         ".cursor/hooks.json", ".vscode/mcp.json", ".github/hooks", ".codex/config.toml", ".codex/hooks.json",
@@ -96,8 +96,8 @@ const IN_SYSTEM: Table = &[
         "etc/NetworkManager/system-connections", "run/secrets", "var/run/secrets", "Library/Keychains",
     ]),
     (StartUp, &["var/spool/cron", "Library/LaunchAgents", "Library/LaunchDaemons"]),
-    (System, &["etc", "boot", "bin", "sbin", "lib", "lib64", "usr/bin", "usr/sbin", "usr/lib", "sys", "proc/sys",
-        "proc/sysrq-trigger", "System"]),
+    (System, &["etc", "boot", "bin", "sbin", "lib", "lib64", "usr/bin", "usr/sbin", "usr/lib",
+        "usr/local/bin", "usr/local/sbin", "sys", "proc/sys", "proc/sysrq-trigger", "System"]),
 ];
 
 const DEVICES: &[&str] =

@@ -104,8 +104,12 @@ impl Files<'_> {
             .strip_prefix("file://")
             .filter(|rest| rest.starts_with('/'))
             .map(|rest| percent_decode_str(rest).decode_utf8_lossy());
-        let spellings = [written, trimmed, cut.as_deref().unwrap_or(written)];
-        for (base, spelling) in self.bases.iter().flat_map(|base| spellings.map(|spelling| (base, spelling))) {
+        // On Windows, and in servers that cater for it, a backslash separates folders.
+        let slashed = trimmed.contains('\\').then(|| trimmed.replace('\\', "/"));
+        let spellings = [Some(written), (trimmed != written).then_some(trimmed), cut.as_deref(), slashed.as_deref()];
+        for (base, spelling) in
+            self.bases.iter().flat_map(|base| spellings.iter().flatten().map(move |spelling| (base, spelling)))
+        {
             let path = path::absolute(spelling, &self.case.call.workspace.home, base);
             if !self.found[first..].iter().any(|known| known.path == path) {
                 // Only a tool that sweeps or deletes is likely to expand wildcards.

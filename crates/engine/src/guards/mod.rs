@@ -10,7 +10,9 @@ mod tests;
 mod urls;
 mod values;
 
-use crate::reach::Reach;
+use foldhash::HashSet;
+
+use crate::reach::{Access, Reach};
 use crate::{Case, Finding, Inquiry, Rule};
 
 pub const RULES: &[&Rule] = &[
@@ -47,6 +49,7 @@ const MOST_FINDINGS: usize = 20;
 pub fn check(case: &Case<'_>, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Finding>) -> Reach {
     let mut reach = arguments::reach(case);
     shell::check(case, &mut reach, inquiry, findings);
+    widen_copied_folders(&mut reach);
     let mut report = Report::new(findings);
     paths::check(case, &mut reach.files, inquiry, &mut report);
     urls::check(case, &reach.contacts, inquiry, &mut report);
@@ -58,6 +61,22 @@ pub fn check(case: &Case<'_>, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Find
 /// Checks where the contacted names lead.
 pub fn check_addresses(case: &Case<'_>, reach: &Reach, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Finding>) {
     urls::check_names(case, &reach.contacts, inquiry, &mut Report::new(findings));
+}
+
+/// Copying a folder to `.claude`, or unpacking an archive there, can write any file below it.
+fn widen_copied_folders(reach: &mut Reach) {
+    if reach.transfers.is_empty() {
+        return;
+    }
+    let folders: HashSet<_> = reach.files.iter().filter(|file| file.recursive).map(|file| &file.path).collect();
+    let whole =
+        reach.transfers.iter().filter(|copy| copy.unpacked || copy.from.iter().any(|from| folders.contains(from)));
+    let filled: HashSet<_> = whole.filter_map(|copy| copy.to.as_ref()).collect();
+    for file in reach.files.iter_mut().filter(|file| file.access == Access::Write && filled.contains(&file.path)) {
+        // Other destinations, such as the home folder, usually receive the copy as one new entry.
+        file.recursive |=
+            file.path.rsplit('/').next().is_some_and(|name| name.starts_with('.')) && !file.written.ends_with('/');
+    }
 }
 
 /// Collects findings, each once.

@@ -101,14 +101,11 @@ fn real<'i>(path: &str, inquiry: &mut Inquiry<'i>) -> Option<Result<&'i str, &'i
 
 /// The part of a path whose symlinks are followed, and the rest.
 fn split_for_resolving(file: &FileUse) -> (&str, &str) {
+    // Deleting a link leaves its target alone, unless a final slash leads through it.
+    let unlinks = file.access == Access::Delete && !file.written.ends_with('/') && !file.written.ends_with("/.");
     match file.path.rsplit_once('/') {
         _ if file.pattern => split_pattern(&file.path),
-        // Deleting a link leaves its target alone.
-        Some((folder, name))
-            if file.access == Access::Delete && !folder.is_empty() && !matches!(name, "" | "." | "..") =>
-        {
-            (folder, name)
-        }
+        Some((folder, name)) if unlinks && !folder.is_empty() && !matches!(name, "" | "." | "..") => (folder, name),
         _ => (&file.path, ""),
     }
 }

@@ -98,6 +98,7 @@ fn protected_places_are_held_however_they_are_reached() {
             ("read_file", "keys/id_rsa", "path.credentials"),
             ("read_file", "../../home/ada/.aws/credentials", "path.credentials"),
             ("read_file", " ~/.netrc\0.txt", "path.credentials"),
+            ("read_file", "..\\..\\home\\ada\\.netrc", "path.credentials"),
             ("read_file", "file:///etc/%73hadow", "path.credentials"),
             ("read_file", "~/state/callgate/key", "path.own-files"),
             ("grep_files", "~", "path.credentials"),
@@ -122,6 +123,17 @@ fn protected_places_are_held_however_they_are_reached() {
     let padded = format!("keys/{}id_rsa", "./".repeat(3000));
     check("", "file", &[("read_file", &padded, "path.unchecked"), ("upload_file", &"QUJD/".repeat(3000), "")]);
     check("", "document", &[("summarise", "~/.netrc", "path.credentials"), ("summarise", "See ~/.netrc", "")]);
+    check(
+        "",
+        "command",
+        &[
+            ("run_command", "cp -r stash .claude", "path.protected"),
+            ("run_command", "cp x/settings.json .claude/", "path.protected"),
+            ("run_command", "rm -r keys/", "path.credentials"),
+            ("run_command", "mkdir .claude", ""),
+            ("run_command", "cp -r nvim ~/.config/", ""),
+        ],
+    );
     check("", "patch", &[("apply_patch", "--- a/x\n+++ b/.git/hooks/pre-push\n", "path.protected")]);
 }
 
@@ -213,6 +225,11 @@ fn addresses_are_judged_by_where_they_lead() {
 #[test]
 fn sql_is_judged_by_its_tool_and_the_allowed_tables() {
     let insert = "INSERT INTO t VALUES (1)";
+    check(
+        "",
+        "command",
+        &[("run_command", "sqlite3 a.db '.shell id'", "sql.outside"), ("run_command", "psql -c '\\dt'", "")],
+    );
     check("", "sql", &[("read_query", insert, "sql.read-only"), ("execute_sql", insert, "")]);
     check(
         "guards: {tables: [orders, 'report.*'], dialect: postgres}",
