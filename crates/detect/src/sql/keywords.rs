@@ -88,6 +88,9 @@ fn words_of(statement: &[&Token], found: &mut Analysis) -> Vec<String> {
                     found.flag(Hazard::Outside, "a file in place of a table");
                 }
             }
+            Token::Backslash if !matches!(statement.get(at + 1), Some(Token::Word(word)) if word.value == "G") => {
+                found.flag(Hazard::Unreadable, "it has a command for the database client inside");
+            }
             Token::Eq => words.push("=".into()),
             Token::LParen => {
                 in_function.push(follows(1, &["substring", "trim", "extract", "overlay"]));

@@ -63,11 +63,8 @@ pub static UNREADABLE: Rule = Rule {
 pub fn check(case: &Case<'_>, statements: &mut [Statement], report: &mut Report<'_>) {
     let settings = &case.call.tool.policy.settings.guards;
     for statement in statements {
-        let client = statement.client.as_deref();
-        let dialect = client.and_then(dialect_of_client).or(settings.dialect).map(name_of);
-        let bare = client.map(|_| without_client_commands(&statement.sql, report));
-        let analysis =
-            sql::analyse(bare.as_ref().unwrap_or(&statement.sql), dialect, case.policy.settings.limits.nesting);
+        let dialect = statement.client.as_deref().and_then(dialect_of_client).or(settings.dialect).map(name_of);
+        let analysis = sql::analyse(&statement.sql, dialect, case.policy.settings.limits.nesting);
         if let Some(write) = analysis.write.as_ref().filter(|_| !case.call.tool.profile.tier.writes()) {
             let message =
                 format!("This tool is only for reading, but the SQL changes something with {}.", quoted(write));
@@ -116,27 +113,6 @@ fn check_tables(analysis: &Analysis, allowed: &[NamePattern], report: &mut Repor
     if analysis.hides_tables {
         report.add(TABLE.finding("The policy allows only certain tables, and this SQL does not show which it uses."));
     }
-}
-
-/// Leaves out a client's own commands, such as `\dt` and `.tables`, and holds those that run programs or use files.
-fn without_client_commands(text: &str, report: &mut Report<'_>) -> String {
-    const OUTSIDE_COMMANDS: &[&str] =
-        &["!", "shell", "system", "load", "restore", "gexec", "setenv", "once", "output", "o", "w"];
-    let mut sql = String::new();
-    for line in text.split_inclusive('\n') {
-        let own =
-            line.trim_start().strip_prefix(['\\', '.']).filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
-        let name = own.and_then(|rest| rest.split_whitespace().next()).unwrap_or_default();
-        let pipes = own.is_some_and(|rest| {
-            rest.contains(['|', '`']) && name != "separator" || rest.to_lowercase().contains(" program ")
-        });
-        if line.contains("\\!") || pipes || OUTSIDE_COMMANDS.contains(&name) {
-            report.add(OUTSIDE.finding("This has the database client run a program or write a file of its own."));
-        }
-        // `\\` ends a command of psql, and SQL may follow it.
-        sql.push_str(own.map_or(line, |rest| rest.split_once("\\\\").map_or(";\n", |(_, after)| after)));
-    }
-    sql
 }
 
 fn dialect_of_client(client: &str) -> Option<Dialect> {

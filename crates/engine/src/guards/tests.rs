@@ -228,7 +228,7 @@ fn sql_is_judged_by_its_tool_and_the_allowed_tables() {
     check(
         "",
         "command",
-        &[("run_command", "sqlite3 a.db '.shell id'", "sql.outside"), ("run_command", "psql -c '\\dt'", "")],
+        &[("run_command", "psql -c 'SELECT 1 \\! id'", "sql.unreadable"), ("run_command", "psql -c '\\dt'", "")],
     );
     check("", "sql", &[("read_query", insert, "sql.read-only"), ("execute_sql", insert, "")]);
     check(
