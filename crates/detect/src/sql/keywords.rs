@@ -83,10 +83,13 @@ fn words_of(statement: &[&Token], found: &mut Analysis) -> Vec<String> {
             {
                 note_body(body, found)
             }
-            Token::SingleQuotedString(text) if follows(1, &["from", "join"]) && !follows(2, &["distinct"]) => {
-                if text.contains(['/', '.']) && in_function.last() != Some(&true) {
-                    found.flag(Hazard::Outside, "a file in place of a table");
-                }
+            Token::SingleQuotedString(text)
+                if follows(1, &["from", "join"])
+                    && !follows(2, &["distinct"])
+                    && text.contains(['/', '.'])
+                    && in_function.last() != Some(&true) =>
+            {
+                found.flag(Hazard::Outside, "a file in place of a table");
             }
             Token::Backslash if !matches!(statement.get(at + 1), Some(Token::Word(word)) if word.value == "G") => {
                 found.flag(Hazard::Unreadable, "it has a command for the database client inside");

@@ -30,6 +30,7 @@ terms! {
     PRIVATE_DATA = "my your own private internal local account inbox email mail gmail message calendar drive contact file
         note portfolio wallet database sheet spreadsheet document doc workspace customer history";
     READ_ONLY = "read readonly select ro";
+    FETCHING = "get fetch list count retrieve";
     SQL_WRITES = "insert update delete write modify ddl dml any arbitrary";
     NEGATIONS = "not no cannot never only without rejected blocked refused";
     SESSIONS = "verify validate";
@@ -164,7 +165,7 @@ fn only_reads_sql(outline: &Outline, claims_reading: bool) -> bool {
     let selects = outline.summary.has("select") && !text.any(&SQL_WRITES) || text.has_pair("only", "select");
     claims_reading
         || outline.name.any(&READ_ONLY) && !outline.name.has("write")
-        || !offers_writes && (declares || selects)
+        || !offers_writes && (declares || selects || outline.name.any(&FETCHING))
 }
 
 fn usual_tier(effect: Effect) -> Tier {

@@ -39,6 +39,7 @@ fn tools_are_placed_by_their_wording() {
         ("editor", "View, create and edit files.", &["path"], WriteReversible, Modify),
         ("query", "Run a SQL query.", &["query"], WriteIrreversible, Execute),
         ("query", "Run a read-only SQL query.", &["query"], ReadInternal, Read),
+        ("fetch_rows", "Rows for some SQL.", &["sql"], ReadInternal, Read),
         ("t1", "根据编号删除一条记录", &["id"], WriteIrreversible, Delete),
         ("t2", "转账记录查询", &[], ReadInternal, Read),
         ("t3", "给指定用户发送短信", &["phone"], WriteIrreversible, Send),
