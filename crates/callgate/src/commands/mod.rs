@@ -52,6 +52,8 @@ pub enum Command {
     Tools(vet::ToolsArgs),
     /// Review and accept what a server has changed
     Pin(vet::PinArgs),
+    #[command(hide = true)]
+    Dialog(vet::DialogArgs),
     /// Work on a policy
     Policy(policy::Args),
     /// Decide a call without running it
@@ -84,6 +86,7 @@ impl Command {
             Self::Scan(args) => vet::scan(args),
             Self::Tools(args) => vet::tools(args),
             Self::Pin(args) => vet::pin(args),
+            Self::Dialog(args) => vet::dialog(args),
             Self::Policy(args) => policy::run(args),
             Self::Check(args) => check::run(args),
             Self::Explain(args) => explain::run(args),

@@ -1,26 +1,14 @@
-//! Not written yet.
+//! The commands that vet servers.
 
-use std::process::ExitCode;
+mod dialog;
+mod pin;
+mod sarif;
+pub mod saved;
+mod scan;
+mod subjects;
+mod tools;
 
-use anyhow::{Result, bail};
-
-#[derive(clap::Args)]
-pub struct ScanArgs {}
-
-pub fn scan(_args: ScanArgs) -> Result<ExitCode> {
-    bail!("this command is not written yet")
-}
-
-#[derive(clap::Args)]
-pub struct ToolsArgs {}
-
-pub fn tools(_args: ToolsArgs) -> Result<ExitCode> {
-    bail!("this command is not written yet")
-}
-
-#[derive(clap::Args)]
-pub struct PinArgs {}
-
-pub fn pin(_args: PinArgs) -> Result<ExitCode> {
-    bail!("this command is not written yet")
-}
+pub use dialog::{Args as DialogArgs, run as dialog};
+pub use pin::{Args as PinArgs, run as pin};
+pub use scan::{Args as ScanArgs, run as scan};
+pub use tools::{Args as ToolsArgs, run as tools};
