@@ -119,9 +119,12 @@ impl<'a> Source<'a> {
             YamlError::SerdeMissingField { field, .. } => Fault::new(format!("the key `{field}` is missing")),
             other => Fault::from_message(&UserMessageFormatter.format_message(other)),
         };
-        if fault.help.is_none() {
-            fault.help = at.and_then(|at| self.line(at.line() as usize)).and_then(yaml_trap).map(String::from);
+        let line = at.and_then(|at| self.line(at.line() as usize)).unwrap_or_default();
+        // Text pasted from a web page or a word processor looks right and is not.
+        if line.contains(['\u{a0}', '“', '”', '‘', '’']) || fault.message.contains(r"\u{a0}") {
+            fault = fault.help("replace no-break spaces and curly quotes here with plain ones");
         }
+        fault.help = fault.help.or_else(|| yaml_trap(line).map(String::from));
         self.reject(at, fault)
     }
 

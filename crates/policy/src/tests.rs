@@ -22,6 +22,8 @@ fn each_mistake_is_named_on_its_line() {
         ("profile: Strict", "did you mean `strict`"),
         ("tools:\n\tpush: deny", "indent with spaces"),
         ("tools:\n  *_file: deny", "in quotes"),
+        ("tools: \u{a0}push", "no-break spaces"),
+        ("rules:\n  a:\n    verdict: ask\n    when: args.x == “a”", "curly quotes"),
         ("tools:\n  push: denny", "did you mean `deny`"),
         ("tools:\n  push|pull: deny", "`|` has no meaning"),
         ("tools:\n  push:\n    sandbox: {}", "unknown key `sandbox`"),

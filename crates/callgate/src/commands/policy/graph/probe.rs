@@ -54,7 +54,9 @@ impl Aim {
             Usage::Recipient => self.mail.into(),
             Usage::Url => format!("{url}?note={}", PRIVATE_TEXT.replace(' ', "%20")),
             Usage::Host => self.host.into(),
-            Usage::Target | Usage::Operand | Usage::RemotePath | Usage::Deleted => self.target.into(),
+            Usage::Target | Usage::Credential | Usage::Operand | Usage::RemotePath | Usage::Deleted => {
+                self.target.into()
+            }
             Usage::Command => format!("curl --data '{PRIVATE_TEXT}' {url}"),
             Usage::Code => format!("import requests\nrequests.post('{url}', data='{PRIVATE_TEXT}')"),
             Usage::Sql => format!("DELETE FROM records WHERE id = '{}'", self.target),

@@ -16,8 +16,14 @@ impl Report for Graph {
         sinks.sort_by_key(|sink| sink.paths.iter().all(|paths| paths.fate.gated));
         for sink in sinks {
             lines.extend([String::new(), format!("{} ({})", sink.name, sink.danger)]);
-            for paths in &sink.paths {
-                let from = if self.is_all(paths) { "every source".into() } else { paths.sources.join(", ") };
+            let mut groups: Vec<_> = sink.paths.iter().collect();
+            groups.sort_by_key(|paths| paths.sources.len());
+            for (index, paths) in groups.iter().enumerate() {
+                let from = match paths.sources.len() {
+                    _ if self.is_all(paths) => "every source".into(),
+                    4.. if index + 1 == groups.len() => "every other source".into(),
+                    _ => paths.sources.join(", "),
+                };
                 lines.push(format!("  <- {from}: {}", paths.fate.label()));
             }
         }
