@@ -39,7 +39,15 @@ impl Session {
         let mut facts = Facts::default();
         let mut decision = loop {
             let (policy, conversation) = (&self.policy, &self.conversation);
-            let grounds = Grounds { policy, key: &key, conversation, standing: &standing, facts: &facts, given: &[] };
+            let grounds = Grounds {
+                policy,
+                tightening: None,
+                key: &key,
+                conversation,
+                standing: &standing,
+                facts: &facts,
+                given: &[],
+            };
             match decide(grounds, call) {
                 Outcome::Decided(decision) => break decision,
                 Outcome::Needs(needs) => {
@@ -49,9 +57,11 @@ impl Session {
         };
         let is_declared = |name: &str| !name.contains('.') || super::RULES.iter().any(|rule| rule.name == name);
         self.findings = decision.record.findings.iter().filter(|finding| is_declared(&finding.rule)).cloned().collect();
-        self.booked.append(&mut decision.charges);
+        if decision.record.verdict == Verdict::Allow {
+            self.booked.append(&mut decision.charges);
+        }
         // Through JSON and a snapshot, as in the log.
-        let body = serde_json::to_string(&decision.into_event(at).body).unwrap();
+        let body = serde_json::to_string(&Body::Call(decision.record)).unwrap();
         self.record(serde_json::from_str(&body).unwrap());
         self.conversation.history = postcard::from_bytes(&self.snapshot()).unwrap();
         let objections = self.findings.iter().filter(|finding| finding.enforced() != Verdict::Allow);
