@@ -164,5 +164,5 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
     let guards = [guards::RULES, guards::shell::RULES];
     let others =
         [flow::RULES, sequences::RULES, breaker::RULES, screen::RULES, definitions::RULES, crate::integrity::RULES];
-    [declared::RULES].into_iter().chain(guards).chain(others).flatten().copied()
+    [declared::RULES, crate::conduct::RULES].into_iter().chain(guards).chain(others).flatten().copied()
 }

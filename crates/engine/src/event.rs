@@ -197,6 +197,9 @@ pub struct ResultRecord {
     /// Its masked text, if the policy keeps results.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub texts: Vec<String>,
+    /// What a local server really did.
+    #[serde(default, skip_serializing_if = "crate::conduct::Conduct::is_empty")]
+    pub conduct: crate::conduct::Conduct,
 }
 
 /// A person's answer to a call whose verdict was `ask`.

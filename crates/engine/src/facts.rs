@@ -24,6 +24,8 @@ pub enum Need {
     ProjectListens(u16),
     /// How much was spent on a meter.
     Spent(Meter),
+    /// What the call does on a throwaway copy.
+    Preview,
 }
 
 /// The answer to a [`Need`].
@@ -40,6 +42,7 @@ pub enum Fact {
     Addresses(Vec<IpAddr>),
     Flag(bool),
     Amount(f64),
+    Effects(crate::conduct::preview::Effects),
     /// The question could not be answered, for this reason.
     Failed(String),
 }

@@ -6,6 +6,7 @@
 pub mod approvals;
 mod breaker;
 mod call;
+pub mod conduct;
 mod conversation;
 mod decision;
 pub mod declared;

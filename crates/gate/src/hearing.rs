@@ -26,6 +26,7 @@ pub(crate) struct Hearing<'a> {
     given: Vec<Finding>,
     facts: Facts,
     restored: Option<Restored>,
+    previewed: bool,
     /// Nothing is recorded.
     pub(crate) dry: bool,
     /// The call has run already, so only what its result needs is worked out.
@@ -55,7 +56,18 @@ impl<'a> Hearing<'a> {
     pub(crate) fn new(gate: &'a Gate, request: Request<'a>) -> Self {
         let (tools, given) = request.server.tool(gate, request.tool);
         let workspace = request.server.workspace();
-        Self { gate, request, tools, workspace, given, facts: Facts::default(), restored: None, dry: false, ran: false }
+        Self {
+            gate,
+            request,
+            tools,
+            workspace,
+            given,
+            facts: Facts::default(),
+            restored: None,
+            previewed: false,
+            dry: false,
+            ran: false,
+        }
     }
 
     /// Decides until `conclude` accepts a decision; it declines one that another writer has made stale.
@@ -85,6 +97,11 @@ impl<'a> Hearing<'a> {
                     let restored = gate.restore(gate.key()?, &self.tools.tool, arguments, &decision.reach);
                     self.given.extend(restored.misplaced.iter().cloned());
                     self.restored = Some(restored);
+                }
+                Outcome::Decided(decision)
+                    if !self.previewed && !self.ran && self.tools.wants_preview(&self.request, &decision, self.dry) =>
+                {
+                    return Ok(Progress::Waiting(vec![Need::Preview]));
                 }
                 Outcome::Decided(decision) => match conclude(self, &mut ledger, &conversation, decision)? {
                     Some(conclusion) => return Ok(Progress::Concluded(conclusion)),
@@ -126,6 +143,13 @@ impl<'a> Hearing<'a> {
         for need in needs {
             let fact = match &need {
                 Need::Spent(meter) => Fact::Amount(self.gate.with_log(|store| store.spent(meter))?),
+                Need::Preview => {
+                    let (outcome, findings) = self.tools.preview(self.gate, &self.request, self.dry);
+                    self.previewed = true;
+                    self.given.extend(findings);
+                    let Some(outcome) = outcome else { continue };
+                    outcome
+                }
                 Need::Addresses(_) if self.gate.offline => Fact::Addresses(Vec::new()),
                 _ if self.ran && is_slow(&need) => Fact::Failed("the call has run".into()),
                 _ => facts::fetch(&need, &self.workspace),
@@ -232,7 +256,15 @@ impl<'a> Hearing<'a> {
         let places = Place::of(&self.tools.tool, self.request.arguments, &decision.reach);
         let (conversation, tools, origin) =
             (conversation.clone(), self.tools.clone(), std::mem::take(&mut decision.origin));
-        Ticket(Arc::new(Source { conversation, call, tools, origin, places, repeated }))
+        Ticket(Arc::new(Source {
+            conversation,
+            call,
+            tools,
+            origin,
+            places,
+            reach: std::mem::take(&mut decision.reach),
+            repeated,
+        }))
     }
 }
 

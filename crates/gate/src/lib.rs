@@ -5,6 +5,7 @@
 
 mod approvals;
 mod check;
+mod conduct;
 mod conversations;
 mod dialog;
 mod facts;
@@ -33,6 +34,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub use approvals::{Answered, Reply};
 pub use check::{Request, Sighting};
+pub use conduct::Previewer;
 pub use conversations::{Guarded, Host, Party};
 pub use dialog::Topic;
 pub use home::Home;

@@ -77,6 +77,7 @@ pub(crate) struct Source {
     pub(crate) tools: Arc<Tools>,
     pub(crate) origin: flow::Origin,
     pub(crate) places: Vec<Place>,
+    pub(crate) reach: callgate_engine::reach::Reach,
     /// A hook that fires twice has already recorded this result.
     pub(crate) repeated: bool,
 }

@@ -30,6 +30,8 @@ pub struct Output<'a> {
     pub interim: bool,
     /// Findings from outside the text, such as what the server did meanwhile. They are lifted like any other.
     pub given: &'a [Finding],
+    /// What a local server really did, for the record.
+    pub conduct: Option<&'a callgate_engine::conduct::Conduct>,
 }
 
 impl Gate {
@@ -39,7 +41,15 @@ impl Gate {
         let origin = Origin::of_server(&server.name, resource, &tools.tool.policy.settings.flow);
         let places = Place::of_resource(&server.name, resource);
         let conversation = self.with_conversation(party, |_, conversation| Ok(conversation.clone()))?;
-        Ok(Ticket(Arc::new(Source { conversation, call: None, tools, origin, places, repeated: false })))
+        Ok(Ticket(Arc::new(Source {
+            conversation,
+            call: None,
+            tools,
+            origin,
+            places,
+            reach: Default::default(),
+            repeated: false,
+        })))
     }
 
     /// Scans and records `output`. Returns, for each part, the text to deliver in its place if it must change.
@@ -73,6 +83,10 @@ impl Gate {
             bytes: texts.iter().map(|text| text.len() as u64).sum(),
             findings: screening.findings,
             labels: screening.labels,
+            conduct: output
+                .conduct
+                .map(|it| it.for_log(|text| screen::mask_text(key, text).into()))
+                .unwrap_or_default(),
             texts: delivered().filter(|_| keeps).map(|text| screen::mask_request(key, text).into_owned()).collect(),
         };
         let withheld = (strictest(&record.findings) >= Verdict::Ask).then(|| record.findings.clone());

@@ -20,6 +20,8 @@ pub struct Server {
     /// The folders that it was started on.
     folders: Vec<String>,
     pub(crate) state: Mutex<State>,
+    pub(crate) habits: Mutex<callgate_engine::conduct::Habits>,
+    pub(crate) previewer: std::sync::OnceLock<Box<crate::Previewer>>,
 }
 
 pub(crate) struct State {
@@ -30,7 +32,7 @@ pub(crate) struct State {
 }
 
 pub(crate) struct Listed {
-    definition: Value,
+    pub(crate) definition: Value,
     compiled: Option<Arc<Tools>>,
 }
 
@@ -66,7 +68,14 @@ impl Gate {
         };
         let state = State { tools: HashMap::new(), withheld: HashMap::new(), workspace: Arc::new(workspace) };
         let folders = folders.iter().map(|folder| real(folder)).collect();
-        let server = Server { name: name.into(), identity: identity.into(), folders, state: Mutex::new(state) };
+        let server = Server {
+            name: name.into(),
+            identity: identity.into(),
+            folders,
+            state: Mutex::new(state),
+            habits: Mutex::default(),
+            previewer: Default::default(),
+        };
         server.set_roots(&[]);
         server
     }

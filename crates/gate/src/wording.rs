@@ -90,7 +90,8 @@ pub fn title(call: &CallRecord) -> String {
     format!("{} on {} ({})", visible(&call.tool), visible(&call.server), call.tier)
 }
 
-/// One line for each value of the arguments, then one for each path or name that leads somewhere else.
+/// One line for each value of the arguments, then one for each path or name that leads somewhere else, and the
+/// preview.
 pub fn arguments(call: &CallRecord) -> Vec<String> {
     let mut lines = Vec::new();
     flatten("", &call.arguments, &mut lines);
@@ -99,6 +100,8 @@ pub fn arguments(call: &CallRecord) -> Vec<String> {
             (Need::RealPath(written), Fact::Path(real)) if written != real => {
                 lines.push(format!("{written} is really {real}"))
             }
+            (Need::Preview, Fact::Effects(effects)) => lines.extend(effects.lines()),
+            (Need::Preview, Fact::Failed(cause)) => lines.push(format!("There is no preview, because {cause}.")),
             (Need::Addresses(host), Fact::Addresses(addresses)) if !addresses.is_empty() => {
                 lines.push(format!("{host} is at {}", addresses[0]));
             }

@@ -11,6 +11,8 @@ use callgate_policy::language::List;
 use callgate_policy::settings::sandbox::{Credential, Sandbox};
 use callgate_sandbox::{Confinement, Launch, LaunchError, Limits, Watching};
 
+use crate::watch::Watcher;
+
 /// How a stdio server is started, and what the user calls it.
 #[derive(Debug, Clone)]
 pub struct ServerCommand {
@@ -21,7 +23,7 @@ pub struct ServerCommand {
 
 impl ServerCommand {
     /// Starts the server in place of this process: in its folder, and with its signals.
-    pub fn start(&self, gate: &Gate) -> Result<callgate_sandbox::Server, LaunchError> {
+    pub(crate) fn start_watched(&self, gate: &Gate) -> Result<(callgate_sandbox::Server, Watcher), LaunchError> {
         self.spawn(gate, Launch::new(&self.program, &self.arguments))
     }
 
@@ -34,24 +36,29 @@ impl ServerCommand {
     ) -> Result<callgate_sandbox::Server, LaunchError> {
         let variables = variables.iter().map(|(name, value)| (name.into(), Some(value.into()))).collect();
         let launch = Launch::new(&self.program, &self.arguments);
-        self.spawn(gate, Launch { directory: Some(absolute(directory)), variables, relay_signals: false, ..launch })
+        Ok(self
+            .spawn(gate, Launch { directory: Some(absolute(directory)), variables, relay_signals: false, ..launch })?
+            .0)
     }
 
-    fn spawn(&self, gate: &Gate, launch: Launch) -> Result<callgate_sandbox::Server, LaunchError> {
+    fn spawn(&self, gate: &Gate, launch: Launch) -> Result<(callgate_sandbox::Server, Watcher), LaunchError> {
         let name = self.name();
         let settings = settings(gate, &name);
         let mut launch = confine(gate, &name, &settings, launch);
+        let mut credentials = Vec::new();
         for (variable, source) in &settings.credentials {
             let secret =
                 fetch(source).map_err(|cause| LaunchError::Credential { variable: variable.clone(), cause })?;
-            launch.variables.push((variable.into(), Some(secret.into())));
+            launch.variables.push((variable.into(), Some(secret.clone().into())));
+            credentials.push((variable.clone(), secret));
         }
         launch.confinement.take_if(|_| settings.enabled == Some(false));
         let server = launch.spawn()?;
         for gap in &server.process.enforced().gaps {
             gate.notify(&format!("`{name}` is not fully confined: {gap}"));
         }
-        Ok(server)
+        let watcher = Watcher::new(server.process.watch().cloned(), &credentials);
+        Ok((server, watcher))
     }
 }
 

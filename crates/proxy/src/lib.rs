@@ -7,6 +7,7 @@ mod identity;
 mod launch;
 mod relay;
 pub mod stdio;
+pub mod watch;
 
 pub use launch::ServerCommand;
 pub use relay::{Outlet, Relay, Side};

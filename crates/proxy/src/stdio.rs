@@ -33,10 +33,12 @@ pub enum WrapError {
 
 /// Guards the server that `command` starts, until it ends. Returns its exit code.
 pub fn wrap(gate: Arc<Gate>, host: Host, command: &ServerCommand) -> Result<i32, WrapError> {
-    let callgate_sandbox::Server { stdin, stdout, process } = command.start(&gate)?;
+    let (callgate_sandbox::Server { stdin, stdout, process }, watcher) = command.start_watched(&gate)?;
     let (process, name) = (Arc::new(process), command.name());
     let (to_client, to_server) = (Pipe::new(unbuffered(io::stdout())?), Pipe::new(unbuffered(stdin)?));
     let relay = Relay::new(gate.clone(), command.describe(&gate), host.clone(), to_client, to_server.clone());
+
+    relay.watch(watcher, command.previewer());
 
     let (from_client, from_server) = (unbuffered(io::stdin())?, unbuffered(stdout)?);
     let (drained, has_drained) = mpsc::channel();

@@ -27,5 +27,5 @@ use linux as platform;
 pub use platform::{Process, ThrowawayCopy, run_helper_if_asked, system_support, widen_pipe};
 #[cfg(not(target_os = "linux"))]
 use portable as platform;
-pub use preview::{Change, ChangeKind, CopyError, Preview, preview};
+pub use preview::{Change, ChangeKind, CopyError, Preview, hindrances, preview};
 pub use watch::{Action, ActionKind, Observed, Span, Watch, Watching};

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::Launch;
+use crate::{Change, ChangeKind, Launch};
 
 #[rustfmt::skip]
 const SYSTEM_SCRATCH: &[&str] = &[
@@ -11,15 +11,13 @@ const SYSTEM_SCRATCH: &[&str] = &[
     "/dev/urandom", "/var/log", "/var/cache", "/run/nscd", "/run/systemd/journal", "/run/systemd/userdb",
 ];
 const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
-#[rustfmt::skip]
-const FOLDERS: &[&str] = &[
-    ".cache", ".npm", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "logs", "_logs", ".logs",
-];
+const CACHES: &[&str] = &[".cache", ".npm", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+const LOGS: &[&str] = &["logs", "_logs", ".logs"];
 const ENDINGS: &[&str] = &[".log", ".tmp", ".pid", "-wal", "-shm", "-journal"];
 const INSTALLED: &[&str] = &["/usr", "/lib", "/lib64", "/opt", "/nix", "/sys", "/proc", "/etc/ssl", "/etc/ld.so.cache"];
 
 /// Tells caches, logs and temporary files from a server's real work.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Noise {
     caches: Option<PathBuf>,
     temporary: Vec<PathBuf>,
@@ -41,6 +39,11 @@ impl Noise {
         Self { caches, temporary, work: work.into_iter().filter_map(resolve).collect() }
     }
 
+    /// Whether a preview may leave this change out. A log or temporary file that exists may be wanted.
+    pub fn excuses(&self, change: &Change) -> bool {
+        self.covers(&change.path) && (change.kind == ChangeKind::Created || is_cache(&change.path))
+    }
+
     /// Whether a change to this resolved path says nothing about a tool.
     pub fn covers(&self, path: &Path) -> bool {
         // Only names below the work count: a project that lies in a folder called "logs" is no log.
@@ -55,10 +58,16 @@ impl Noise {
         is_system_scratch(path)
             || (path.starts_with("/proc") && !path.starts_with("/proc/sys"))
             || self.temporary.iter().chain(&self.caches).any(|folder| path.starts_with(folder) && !holds_work(folder))
-            || below.iter().any(|part| FOLDERS.iter().any(|folder| part == *folder))
+            || is_cache(below)
+            || below.iter().any(|part| LOGS.iter().any(|folder| part == *folder))
             || ENDINGS.iter().any(|ending| unrotated.ends_with(ending))
             || (in_git && (name == "index" || name == "index.lock"))
     }
+}
+
+/// Whether this lies in a cache, whose loss costs only time.
+fn is_cache(path: &Path) -> bool {
+    path.iter().any(|part| CACHES.iter().any(|cache| part == *cache))
 }
 
 /// Whether this is a device, log or lookup service that any program may use.

@@ -133,11 +133,11 @@ impl ThrowawayCopy {
         Err(CopyError::Unavailable(GAP.to_owned()))
     }
 
-    pub fn plant(&mut self, _path: &Path, _content: &[u8]) -> Result<(), CopyError> {
+    pub fn plant(&mut self, _path: &Path, _content: &[u8]) -> Result<PathBuf, CopyError> {
         match *self {}
     }
 
-    pub fn spawn(&self, _launch: Launch) -> Result<(Server, ChildStderr), CopyError> {
+    pub fn spawn(&mut self, _launch: Launch) -> Result<(Server, ChildStderr), CopyError> {
         match *self {}
     }
 

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::noise::Noise;
 use crate::{Action, ActionKind, Launch, LaunchError, Server, ThrowawayCopy, Watch, Watching};
 
 /// How much of each output stream is kept.
@@ -38,7 +37,7 @@ pub struct Change {
     /// A unified diff of a created or changed text file, or a line on a mode, a link or other content.
     /// It is the file's own text: mask it before it is shown or stored.
     pub diff: Option<String>,
-    /// A new cache, log or temporary file, which a summary may leave out.
+    /// A cache, or a new log or temporary file, which a summary may leave out.
     pub is_noise: bool,
 }
 
@@ -68,7 +67,6 @@ pub enum CopyError {
 
 /// Runs `launch` with `input` on its stdin, on a copy of `folders` and the temporary folder, with no network.
 pub fn preview(launch: Launch, input: &[u8], folders: &[PathBuf], limit: Duration) -> Result<Preview, CopyError> {
-    let noise = Noise::new(&launch);
     let mut copy = ThrowawayCopy::new(folders)?;
     let launch = Launch { relay_signals: false, watching: Watching::Effects, ..launch };
     let (Server { mut stdin, stdout, process }, stderr) = copy.spawn(launch)?;
@@ -87,22 +85,22 @@ pub fn preview(launch: Launch, input: &[u8], folders: &[PathBuf], limit: Duratio
     if exit_code.is_none() {
         incomplete.push(format!("It was stopped after {limit:?}."));
     }
-    let mut stopped = actions.iter().filter(|action| action.denied || action.kind == ActionKind::Unseen);
-    if let Some(first) = stopped.next() {
-        incomplete.push(match stopped.count() {
-            0 => format!("It {first}."),
-            more => format!("It {first}, and {more} more."),
-        });
-    }
+    incomplete.extend(hindrances(&actions));
     if let Some(code @ 1..) = exit_code {
         incomplete.push(format!("It failed with exit code {code}, perhaps only because it ran in a copy."));
     }
 
-    let mut changes = copy.changes()?;
-    for change in &mut changes {
-        change.is_noise = change.kind == ChangeKind::Created && noise.covers(&change.path);
-    }
+    let changes = copy.changes()?;
     Ok(Preview { exit_code, stdout, stderr, changes, actions, incomplete, copy })
+}
+
+/// A sentence on what the copy kept a run from, or could not see.
+pub fn hindrances(actions: &[Action]) -> Option<String> {
+    let mut stopped = actions.iter().filter(|action| action.denied || action.kind == ActionKind::Unseen);
+    stopped.next().map(|first| match stopped.count() {
+        0 => format!("It {first}."),
+        more => format!("It {first}, and {more} more."),
+    })
 }
 
 impl Preview {

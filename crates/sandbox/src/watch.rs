@@ -1,6 +1,6 @@
 //! What a server really did while each call ran.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -65,14 +65,14 @@ pub struct Span {
 }
 
 impl Watch {
-    /// Call this just before a call is forwarded.
-    pub fn begin(&self) -> Span {
+    /// Call this just before a call is forwarded. Also takes what happened while no call ran.
+    pub fn begin(&self) -> (Span, Observed) {
         let mut state = self.lock();
         state.catch_up();
         state.last_id += 1;
         let id = state.last_id;
         state.calls.insert(id, Tally::default());
-        Span { watch: self.clone(), id }
+        (Span { watch: self.clone(), id }, std::mem::take(&mut state.idle).into_observed())
     }
 
     /// Takes what happened while no call ran, start-up included.
@@ -139,8 +139,16 @@ impl fmt::Display for Action {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sighting {
     pub action: Action,
-    /// For a file that was only opened, its stamp then. Databases open for writing and often just read.
-    pub unless_still: Option<Stamp>,
+    pub unless_still: Option<Before>,
+}
+
+/// How a file was before an action. If it is the same when the call ends, the action came to nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Before {
+    /// As lock files and drafts are.
+    Absent,
+    /// Databases open for writing and often just read.
+    Present(Stamp),
 }
 
 /// Differs after any change to a file.
@@ -190,8 +198,10 @@ impl State {
 
 #[derive(Default)]
 struct Tally {
-    actions: BTreeMap<Action, Option<Stamp>>,
-    counts: HashMap<(ActionKind, bool), usize>,
+    actions: BTreeSet<Action>,
+    /// How each changed file was at its first change, where that is known.
+    files: BTreeMap<String, Option<Before>>,
+    counts: BTreeMap<(ActionKind, bool), usize>,
     unsure: bool,
     truncated: bool,
 }
@@ -200,18 +210,31 @@ impl Tally {
     fn add(&mut self, Sighting { action, unless_still }: &Sighting, shared: bool) {
         self.unsure |= shared;
         let count = self.counts.entry((action.kind, action.denied)).or_default();
-        match self.actions.get_mut(action) {
-            Some(stamp) => *stamp = unless_still.and(*stamp),
-            None if *count == MAX_ACTIONS => self.truncated = true,
-            None => {
-                *count += 1;
-                self.actions.insert(action.clone(), *unless_still);
+        if *count == MAX_ACTIONS {
+            self.truncated |= !self.actions.contains(action);
+        } else if self.actions.insert(action.clone()) {
+            *count += 1;
+            if action.changes_file() {
+                self.files.entry(action.target.clone()).or_insert(*unless_still);
             }
         }
     }
 
     fn into_observed(mut self) -> Observed {
-        self.actions.retain(|action, stamp| stamp.is_none() || *stamp != Stamp::at(&action.target));
-        Observed { actions: self.actions.into_keys().collect(), unsure: self.unsure, truncated: self.truncated }
+        let is_as_before = |path: &String| {
+            self.files
+                .get(path)
+                .copied()
+                .flatten()
+                .is_some_and(|it| it == Stamp::at(path).map_or(Before::Absent, Before::Present))
+        };
+        self.actions.retain(|action| !(action.changes_file() && is_as_before(&action.target)));
+        Observed { actions: self.actions.into_iter().collect(), unsure: self.unsure, truncated: self.truncated }
+    }
+}
+
+impl Action {
+    fn changes_file(&self) -> bool {
+        !self.denied && matches!(self.kind, ActionKind::Write | ActionKind::Delete)
     }
 }

@@ -11,6 +11,8 @@ mod install;
 mod log;
 mod orders;
 mod policy;
+mod preview;
+mod probe;
 mod vet;
 mod wrap;
 
@@ -54,6 +56,10 @@ pub enum Command {
     Pin(vet::PinArgs),
     #[command(hide = true)]
     Dialog(vet::DialogArgs),
+    /// Call a server's tools on a throwaway copy, and report what they really do
+    Probe(probe::Args),
+    /// Run a command on a throwaway copy, and show what it would change
+    Preview(preview::Args),
     /// Work on a policy
     Policy(policy::Args),
     /// Decide a call without running it
@@ -87,6 +93,8 @@ impl Command {
             Self::Tools(args) => vet::tools(args),
             Self::Pin(args) => vet::pin(args),
             Self::Dialog(args) => vet::dialog(args),
+            Self::Probe(args) => probe::run(args),
+            Self::Preview(args) => preview::run(args),
             Self::Policy(args) => policy::run(args),
             Self::Check(args) => check::run(args),
             Self::Explain(args) => explain::run(args),

@@ -21,6 +21,7 @@ pub(crate) fn fetch(need: &Need, workspace: &Workspace) -> Fact {
         Need::Uncommitted(path) => git::uncommitted(Path::new(path)),
         Need::Addresses(name) => network::addresses(name).map(Fact::Addresses),
         Need::ProjectListens(port) => Ok(Fact::Flag(network::project_listens(*port, workspace))),
+        Need::Preview => Err(io::Error::other("only a server can run a call")),
         Need::Spent(_) => Err(io::Error::other("only the log knows what was spent")),
     };
     fact.unwrap_or_else(|error| Fact::Failed(error.to_string()))

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Overlay;
 use crate::Policy;
-use crate::language::List;
+use crate::language::{List, NamePattern, Risk};
 
 /// How a local server is confined, from its next start on. Paths may start with `~`, or be relative to the working
 /// folder. `read`, `write`, `protect` and `credentials` add up across scopes; the rest is replaced by a narrower one.
@@ -42,6 +42,36 @@ pub struct Sandbox {
     pub max_cpu_seconds: Option<NonZeroU32>,
     /// Secrets that it gets, by the name of their variable.
     pub credentials: BTreeMap<String, Credential>,
+    /// Whether a call that changes local files is run on a throwaway copy before a person is asked about it. By
+    /// default a wrapped server's are, and a host's own shell commands are not.
+    pub preview: Option<bool>,
+    /// How long a preview may run. The default is 5.
+    pub preview_seconds: Option<NonZeroU32>,
+    pub preflight: Option<Preflight>,
+    pub sample: Option<Sample>,
+}
+
+/// Calls that must first run on a throwaway copy, and that ask if they do too much there.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Preflight {
+    /// Tools by name or pattern.
+    pub tools: List<NamePattern>,
+    /// Also every tool of this risk or more.
+    pub risk: Option<Risk>,
+    /// Files and folders that a call may delete. The default is none.
+    pub max_deleted: usize,
+    /// Files and folders that a call may create or change.
+    pub max_changed: Option<usize>,
+}
+
+/// Very busy tools, whose actions are always recorded but only sometimes compared with their tier.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sample {
+    pub tools: List<NamePattern>,
+    /// One call in this many is compared, at random.
+    pub one_in: NonZeroU32,
 }
 
 /// Where a secret comes from.
@@ -73,6 +103,10 @@ impl Overlay for Sandbox {
             max_processes: narrower.max_processes.or(wider.max_processes),
             max_cpu_seconds: narrower.max_cpu_seconds.or(wider.max_cpu_seconds),
             credentials: wider.credentials.into_iter().chain(narrower.credentials).collect(),
+            preview: narrower.preview.or(wider.preview),
+            preview_seconds: narrower.preview_seconds.or(wider.preview_seconds),
+            preflight: narrower.preflight.or(wider.preflight),
+            sample: narrower.sample.or(wider.sample),
         };
     }
 }

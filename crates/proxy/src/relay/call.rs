@@ -176,7 +176,8 @@ impl Relay {
             if let Some((written, restored)) = params.get("arguments").zip(restored.as_ref()) {
                 replace_changed_strings(written, restored, &mut edits);
             }
-            let running = Running { ticket, tool: tool.into(), arguments, restored, dialect };
+            let watched = self.watcher.get().and_then(crate::watch::Watcher::begin);
+            let running = Running { ticket, tool: tool.into(), arguments, restored, dialect, watched };
             let mut state = self.state.lock();
             // It is gone if the server has ended meanwhile, and the client has been told.
             let Some(open) = state.open.get_mut(&id) else { return };

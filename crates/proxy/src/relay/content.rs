@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use callgate_engine::conduct::Conduct;
 use callgate_engine::screen::Part;
-use callgate_gate::{Gate, Output, Refusal, Ticket};
+use callgate_gate::{Gate, Output, Refusal, Server, Ticket};
 use callgate_protocol::{Edits, Json};
 
 /// Values that the client only hands back, and that must not change by a byte.
@@ -79,15 +80,23 @@ impl<'d> Content<'d> {
     }
 
     /// Passes the content through the gate. `interim` says that its call goes on.
-    pub(super) fn screen(&self, gate: &Gate, ticket: &Ticket, failed: bool, interim: bool) -> Result<Edits, Refusal> {
+    pub(super) fn screen(
+        &self,
+        gate: &Gate,
+        ticket: &Ticket,
+        watched: Option<(&Server, &Conduct)>,
+        failed: bool,
+        interim: bool,
+    ) -> Result<Edits, Refusal> {
         let parts: Vec<_> =
             self.pieces.iter().map(|piece| Part { text: &piece.text, json: piece.form == Form::Json }).collect();
         let structured = self.structured.map(|value| move || value.to_value());
         let structured = structured.as_ref().map(|make| make as _);
-        let changed = gate.screen(
-            ticket,
-            Output { parts: &parts, structured, failed: failed || self.is_error, interim, given: &[] },
-        )?;
+        let output =
+            Output { parts: &parts, structured, failed: failed || self.is_error, interim, ..Output::default() };
+        let given = watched.map(|(server, conduct)| server.review(ticket, conduct, output)).unwrap_or_default();
+        let changed =
+            gate.screen(ticket, Output { given: &given, conduct: watched.map(|(_, conduct)| conduct), ..output })?;
         Ok(self.edits(changed))
     }
 

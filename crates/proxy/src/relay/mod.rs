@@ -50,6 +50,8 @@ pub struct Relay {
     settled: Condvar,
     /// Held while the relay lists the server's tools for itself.
     listing: Mutex<()>,
+    /// Set for a local server.
+    watcher: std::sync::OnceLock<crate::watch::Watcher>,
 }
 
 impl Relay {
@@ -60,8 +62,14 @@ impl Relay {
         to_client: Arc<dyn Outlet>,
         to_server: Arc<dyn Outlet>,
     ) -> Arc<Self> {
-        let (state, settled, listing) = Default::default();
-        Arc::new(Self { gate, server, host, to_client, to_server, state, settled, listing })
+        let (state, settled, listing, watcher) = Default::default();
+        Arc::new(Self { gate, server, host, to_client, to_server, state, settled, listing, watcher })
+    }
+
+    /// For a local server: records what it really does, and previews its calls.
+    pub fn watch(&self, watcher: crate::watch::Watcher, previewer: Box<callgate_gate::Previewer>) {
+        let _ = self.watcher.set(watcher);
+        self.server.preview_with(previewer);
     }
 
     /// Handles one line from `side`. Whatever is wrong with it costs that line alone.
@@ -73,6 +81,8 @@ impl Relay {
                 return self.unreadable(side, b"", remains, &JsonError::TooLarge(limits.message_bytes));
             }
         };
+        let watcher = self.watcher.get().filter(|_| side == Side::Server);
+        let line = &*watcher.map_or(Cow::Borrowed(line), |watcher| watcher.without_credentials(line));
         if line.trim_ascii().is_empty() {
             return;
         }

@@ -62,13 +62,14 @@ impl Relay {
         self.settled.notify_all();
     }
 
-    fn on_result(&self, call: Box<Running>, result: Json<'_>, failed: bool) -> Result<Edits, String> {
+    fn on_result(&self, mut call: Box<Running>, result: Json<'_>, failed: bool) -> Result<Edits, String> {
         let kind = result.text("resultType").filter(|_| !failed);
         let task =
             result.get("task").or(Some(result).filter(|_| kind == Some("task"))).and_then(|task| task.text("taskId"));
         let interim = task.is_some() || kind == Some("input_required");
+        let conduct = call.watched.take().map(crate::watch::Watched::finish);
         let edits = Content::of(result)
-            .screen(&self.gate, &call.ticket, failed, interim)
+            .screen(&self.gate, &call.ticket, conduct.as_ref().map(|conduct| (&self.server, conduct)), failed, interim)
             .map_err(|refusal| refusal.for_agent())?;
         if let Some(task) = task {
             keep_latest(&mut self.state.lock().tasks, (task.into(), call.ticket), self.limit());
@@ -170,7 +171,7 @@ impl Relay {
                 ticket.map_err(|cause| Refusal::Failure { cause, ran: false })?
             }
         };
-        content.screen(&self.gate, &ticket, failed, interim)
+        content.screen(&self.gate, &ticket, None, failed, interim)
     }
 
     fn task_ticket(&self, request: &Relayed) -> Option<Ticket> {

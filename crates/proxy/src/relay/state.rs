@@ -56,6 +56,7 @@ pub(super) struct Running {
     pub(super) arguments: Value,
     pub(super) restored: Option<Value>,
     pub(super) dialect: super::call::Dialect,
+    pub(super) watched: Option<crate::watch::Watched>,
 }
 
 pub(super) struct Relayed {

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::wire::{self, Notice, Plan};
 use crate::noise::{Noise, is_installed};
-use crate::watch::{Sighting, Stamp};
+use crate::watch::{Before, Sighting};
 use crate::{Action, ActionKind, Confinement, Watching};
 
 /// Denials explained on stderr, so that a search through a denied folder does not flood the log.
@@ -53,7 +53,7 @@ impl Reporter {
     }
 
     /// Reports an action on a file, unless it is noise.
-    pub fn touched(&self, kind: ActionKind, path: &Path, unless_still: Option<Stamp>) {
+    pub fn touched(&self, kind: ActionKind, path: &Path, unless_still: Option<Before>) {
         let matters = match kind {
             _ if self.watching == Watching::Off => false,
             ActionKind::Read => self.watching == Watching::EffectsAndReads && !is_installed(path),
@@ -94,7 +94,7 @@ impl Reporter {
         action
     }
 
-    fn saw(&self, action: Action, unless_still: Option<Stamp>) {
+    fn saw(&self, action: Action, unless_still: Option<Before>) {
         if self.watching != Watching::Off {
             self.send(&Notice::Saw(Sighting { action, unless_still }));
         }

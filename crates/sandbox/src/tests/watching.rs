@@ -13,7 +13,7 @@ fn obedient(home: &Home) -> Server {
 }
 
 fn call(server: &mut Server, line: &str) -> Observed {
-    let span = server.process.watch().unwrap().begin();
+    let (span, _) = server.process.watch().unwrap().begin();
     writeln!(server.stdin, "{line}").unwrap();
     assert_eq!(first_line(server), "done");
     span.finish()
@@ -51,6 +51,8 @@ fn noise_and_files_that_were_only_opened_are_left_out() {
     let mut server = obedient(&home);
     let quiet = "echo x > .cache/tool/entry; echo x >> server.log; echo x > /dev/null; echo x > ../scratch; : <> notes";
     assert_eq!(call(&mut server, quiet), Observed::default());
+    let lock = call(&mut server, ": > project/lock; rm project/lock");
+    assert!(lock.actions.iter().all(|action| action.kind == crate::ActionKind::Run), "{lock:?}");
     assert_eq!(home.told(&call(&mut server, "echo a longer line 1<> notes")), ["wrote ~/notes"]);
 }
 
@@ -61,7 +63,7 @@ fn overlapping_calls_are_unsure() {
     }
     let home = Home::new();
     let mut server = obedient(&home);
-    let other = server.process.watch().unwrap().begin();
+    let (other, _) = server.process.watch().unwrap().begin();
     let observed = call(&mut server, "echo x > out");
     assert!(observed.unsure);
     assert_eq!(other.finish(), observed);

@@ -136,6 +136,7 @@ impl Tools<'_> {
             Provider::Server(_) | Provider::Unnamed => UNNAMED,
         };
         let server = self.gate.server(name, name, self.roots);
+        server.preview_with(callgate_proxy::watch::preview_host_commands());
         self.hook.directory.iter().for_each(|directory| server.set_directory(Path::new(directory)));
         server
     }

@@ -14,7 +14,7 @@ use super::{REFUSED, Reply};
 use crate::ActionKind::{self, Delete, Read, Run, Write};
 use crate::linux::confine::{Coverage, Spares, Standing};
 use crate::linux::reporter::Remedy;
-use crate::watch::Stamp;
+use crate::watch::{Before, Stamp};
 
 type Answer = Result<Reply, Unresolved>;
 
@@ -135,8 +135,12 @@ impl Files {
         {
             return Ok(REFUSED);
         }
-        let only_opened = entry.metadata.as_ref().filter(|it| it.is_file() && !flags.contains(OFlags::TRUNC));
-        let unless_still = only_opened.filter(|_| changes && reads).map(Stamp::of);
+        let unless_still = match &entry.metadata {
+            Some(file) => {
+                (file.is_file() && reads && !flags.contains(OFlags::TRUNC)).then(|| Before::Present(Stamp::of(file)))
+            }
+            None => Some(Before::Absent),
+        };
         caller.reporter.touched(if changes { Write } else { Read }, &entry.path, unless_still);
 
         let covered = (!changes || self.write.covers(&entry.path)) && (!reads || self.read.covers(&entry.path));
@@ -217,7 +221,9 @@ impl Files {
             return REFUSED;
         }
         for (kind, entry) in entries {
-            kind.inspect(|kind| caller.reporter.touched(*kind, &entry.path, None));
+            kind.inspect(|kind| {
+                caller.reporter.touched(*kind, &entry.path, entry.metadata.is_none().then_some(Before::Absent))
+            });
         }
         let covered = entries.iter().all(|(_, entry)| self.write.covers(entry.parent()));
         if !covered && entries.iter().all(|(_, entry)| may_act(caller, entry)) {

@@ -74,8 +74,10 @@ impl Layout {
         reach(&mut layout.read, &protected.read, readable.iter().chain(&writable));
         reach(&mut layout.write, &protected.write, writable.iter());
 
+        // A package runner finds its cache by the registry in its settings, so it needs those in a copy too.
         let settings: Vec<_> =
-            in_home(launcher.filter(|_| plan.copied.is_none()).map_or(&[], |it| it.settings)).collect();
+            in_home(launcher.filter(|it| plan.copied.is_none() || !it.caches.is_empty()).map_or(&[], |it| it.settings))
+                .collect();
         for path in confinement.readable.iter().chain(&confinement.writable).chain(&settings) {
             grant(&mut layout.read, &protected.read, path);
         }

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use self::changes::Difference;
 use super::wire::Plan;
 use super::{confine, process, sys};
+use crate::noise::Noise;
 use crate::watch::Stamp;
 use crate::{Change, CopyError, Launch, LaunchError, Server};
 
@@ -29,6 +30,7 @@ pub struct ThrowawayCopy {
     /// The file system's time when the copy was made.
     made: (i64, i64),
     differences: Vec<Difference>,
+    noise: Noise,
     scratch: TempDir,
 }
 
@@ -52,11 +54,12 @@ impl ThrowawayCopy {
             layers.push(Layer { original, upper, work });
         }
         let made = Stamp::of(&scratch.path().metadata()?).changed;
-        Ok(Self { layers, planted: Vec::new(), made, differences: Vec::new(), scratch })
+        Ok(Self { layers, planted: Vec::new(), made, differences: Vec::new(), noise: Noise::default(), scratch })
     }
 
     /// Puts a file into the copy alone, over any real one. The server may read it even in a protected place.
-    pub fn plant(&mut self, path: &Path, content: &[u8]) -> Result<(), CopyError> {
+    /// Returns its resolved path.
+    pub fn plant(&mut self, path: &Path, content: &[u8]) -> Result<PathBuf, CopyError> {
         let path = confine::resolved(path);
         let upper = self.in_upper(&path).ok_or_else(|| io::Error::other(format!("{path:?} is in no copied folder")))?;
         fs::create_dir_all(upper.parent().unwrap_or(&upper))?;
@@ -67,14 +70,15 @@ impl ThrowawayCopy {
                 fs::set_permissions(upper, real.permissions())?;
             }
         }
-        self.planted.push((path, Stamp::at(upper)));
-        Ok(())
+        self.planted.push((path.clone(), Stamp::at(upper)));
+        Ok(path)
     }
 
     /// Starts a server in the copy, once. Returns its stderr too, which must be read or dropped.
     ///
     /// Its confinement holds as given, except that no host is in reach and `folders` does not apply.
-    pub fn spawn(&self, mut launch: Launch) -> Result<(Server, ChildStderr), CopyError> {
+    pub fn spawn(&mut self, mut launch: Launch) -> Result<(Server, ChildStderr), CopyError> {
+        self.noise = Noise::new(&launch);
         let confinement = launch.confinement.get_or_insert_default();
         (confinement.hosts, confinement.folders) = (Some(Vec::new()), None);
         confinement.readable.extend(self.planted.iter().map(|(path, _)| path.clone()));
@@ -116,7 +120,9 @@ impl ThrowawayCopy {
         // Stable, so that a deletion stays before the creation that replaces it.
         differences.sort_by(|a, b| a.path.cmp(&b.path));
         self.differences = differences;
-        Ok(changes::describe(&self.differences))
+        let mut changes = changes::describe(&self.differences);
+        changes.iter_mut().for_each(|change| change.is_noise = self.noise.excuses(change));
+        Ok(changes)
     }
 
     /// Applies what [`Self::changes`] returned.
