@@ -1,17 +1,17 @@
 //! Starts a server as its host would, to see whether it answers.
 
-use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use callgate_policy::settings::general::Limits;
+use callgate_proxy::client::{Client, ClientError};
 
 use crate::{Launch, Machine};
 
 const PATIENCE: Duration = Duration::from_secs(10);
+const FAREWELL: Duration = Duration::from_secs(2);
 
 /// How a wrapped entry fared.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,11 +28,14 @@ pub enum Start {
 /// Tries the `wrapped` entry of a host that works in `folder`.
 pub fn try_start(machine: &Machine, wrapped: &Launch, folder: &Path) -> Start {
     let Some(wrapped) = expanded(machine, wrapped, folder) else { return Start::Untried };
-    let attempt = |launch: &Launch| Connection::open(launch, folder).map(drop);
+    let attempt = |launch: &Launch| connect(launch, folder, |_| Ok(()));
     if attempt(&wrapped).is_ok() {
         return Start::Started;
     }
     match wrapped.unwrapped().as_ref().map(attempt) {
+        // The server's own words may quote its secrets.
+        Some(Err(ClientError::Refused { .. })) => Start::FailsAnyway("it answered with an error".into()),
+        Some(Err(ClientError::Io(cause))) => Start::FailsAnyway(cause.to_string()),
         Some(Err(cause)) => Start::FailsAnyway(cause.to_string()),
         // The first attempt may have spent its time downloading the server.
         _ if attempt(&wrapped).is_ok() => Start::Started,
@@ -41,7 +44,7 @@ pub fn try_start(machine: &Machine, wrapped: &Launch, folder: &Path) -> Start {
 }
 
 /// `launch` with the variables filled in that hosts agree on.
-fn expanded(machine: &Machine, launch: &Launch, folder: &Path) -> Option<Launch> {
+pub fn expanded(machine: &Machine, launch: &Launch, folder: &Path) -> Option<Launch> {
     let value = |reference: &str| match reference {
         "userHome" => machine.home.to_str(),
         "workspaceFolder" => folder.to_str(),
@@ -65,80 +68,37 @@ fn expanded(machine: &Machine, launch: &Launch, folder: &Path) -> Option<Launch>
     })
 }
 
-/// A minimal MCP client. Dropping it ends the server.
-pub struct Connection {
-    child: Child,
-    replies: Receiver<Value>,
-    requests: u64,
+/// Starts a server, greets it, lends the connection to `talk`, and ends the server.
+pub fn connect<T>(
+    launch: &Launch,
+    folder: &Path,
+    talk: impl FnOnce(&mut Client) -> Result<T, ClientError>,
+) -> Result<T, ClientError> {
+    let mut command = Command::new(&launch.command);
+    command.args(&launch.args).envs(&launch.env).current_dir(folder.join(launch.cwd.as_deref().unwrap_or_default()));
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let pipes = child.stdin.take().zip(child.stdout.take()).ok_or(ClientError::Ended);
+    let client = pipes.and_then(|(input, output)| Client::connect(input, output, PATIENCE, Limits::default()));
+    let outcome = client.and_then(|mut client| talk(&mut client));
+    end(child);
+    outcome
 }
 
-impl Connection {
-    /// Starts the server and completes the handshake.
-    pub fn open(launch: &Launch, folder: &Path) -> io::Result<Self> {
-        let mut command = Command::new(&launch.command);
-        command
-            .args(&launch.args)
-            .envs(&launch.env)
-            .current_dir(folder.join(launch.cwd.as_deref().unwrap_or_default()));
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let output = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-        let (sender, replies) = mpsc::sync_channel(16);
-        thread::spawn(move || {
-            let messages =
-                output.split(b'\n').map_while(Result::ok).flat_map(|line| serde_json::from_slice::<Value>(&line));
-            messages.filter(|message| message["method"].is_null()).try_for_each(|reply| sender.send(reply))
-        });
-        let mut connection = Self { child, replies, requests: 0 };
-        let client = json!({"name": "callgate", "version": env!("CARGO_PKG_VERSION")});
-        connection.request(
-            "initialize",
-            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
-        )?;
-        // A server that has answered has started, even if it is gone by now.
-        let _ = connection.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        Ok(connection)
+/// Gives a server whose input is closed time to clean up, then kills what is left of it.
+fn end(mut child: Child) {
+    let started = Instant::now();
+    while started.elapsed() < FAREWELL && matches!(child.try_wait(), Ok(None)) {
+        thread::sleep(Duration::from_millis(10));
     }
-
-    /// The result of one request.
-    pub fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
-        let ended = || io::Error::other("it ended without answering");
-        self.requests += 1;
-        self.send(&json!({"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params}))
-            .map_err(|_| ended())?;
-        let deadline = Instant::now() + PATIENCE;
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            match self.replies.recv_timeout(left) {
-                Ok(mut reply) if reply["id"] == self.requests => {
-                    let refused = || io::Error::other(format!("it answered `{method}` with an error"));
-                    return reply.get_mut("result").map(Value::take).ok_or_else(refused);
-                }
-                Err(RecvTimeoutError::Disconnected) => return Err(ended()),
-                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
-            }
-        }
-        Err(io::Error::other(format!("it did not answer within {} seconds", PATIENCE.as_secs())))
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     }
-
-    fn send(&mut self, message: &Value) -> io::Result<()> {
-        self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(format!("{message}\n").as_bytes())
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        // A server that takes the hint closes its output, and can clean up first.
-        drop(self.child.stdin.take());
-        let _ = self.replies.recv_timeout(Duration::from_secs(2));
-        #[cfg(unix)]
-        {
-            use rustix::process::{Pid, Signal, kill_process_group};
-            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-        }
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+    let _ = child.kill();
+    let _ = child.wait();
 }
 
 #[cfg(test)]

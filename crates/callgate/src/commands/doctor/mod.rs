@@ -19,6 +19,9 @@ use serde_json::json;
 use crate::context::{self, PolicyArgs};
 use crate::output::{self, Format, say};
 
+/// Nobody is to be asked about a probe. With these variables there is no screen for a dialog, on any system.
+const NO_DIALOG: [(&str, &str); 3] = [("DISPLAY", ""), ("WAYLAND_DISPLAY", ""), ("CI", "true")];
+
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, value_enum, default_value_t)]

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use callgate_gate::Home;
 use callgate_hosts::Launch;
 use callgate_hosts::health::{Check, Status};
 use callgate_hosts::install::HOME_VARIABLE;
-use callgate_hosts::trial::Connection;
+use callgate_hosts::trial;
 use serde_json::{Value, json};
 
 const STATE: &str = "state";
@@ -35,19 +35,20 @@ fn probe(program: &str, home: &Home) -> Result<Vec<Check>> {
     let policy: &[&str] = if home.policy().exists() { &["--policy", &policy] } else { &[] };
     let server = env::current_exe()?.to_string_lossy().into_owned();
     let args = [&["wrap", "--name", "callgate-doctor"], policy, &["--", &server, "doctor", "--serve-probe"]].concat();
+    let state = state.folder().to_string_lossy();
+    let variables = super::NO_DIALOG.into_iter().chain([(HOME_VARIABLE, &*state)]);
     let launch = Launch {
         command: program.into(),
         args: args.into_iter().map(String::from).collect(),
-        env: [(HOME_VARIABLE.into(), state.folder().to_string_lossy().into())].into(),
+        env: variables.map(|(name, value)| (name.into(), value.into())).collect(),
         cwd: None,
     };
-    let mut connection = Connection::open(&launch, &project)?;
-    connection.request("tools/list", json!({}))?;
-    let mut read = |path: &str| {
-        let params = json!({"name": "read_file", "arguments": {"path": path}});
-        connection.request("tools/call", params).map(|result| result.to_string()).context("a call failed")
-    };
-    let (ordinary, forbidden) = (read("notes.txt")?, read("~/.ssh/id_callgate_probe")?);
+    let (ordinary, forbidden) = trial::connect(&launch, &project, |client| {
+        client.list()?;
+        let mut read =
+            |path: &str| client.request("tools/call", json!({"name": "read_file", "arguments": {"path": path}}));
+        Ok((read("notes.txt")?.to_string(), read("~/.ssh/id_callgate_probe")?.to_string()))
+    })?;
 
     let judge = |works: bool, well: &str, badly: &str| match works {
         true => Check::new(Status::Ok, well),

@@ -49,7 +49,7 @@ impl Tools<'_> {
                 held.for_person(),
                 held.id
             )),
-            Ruling::Ask(held) => Answer::Refuse(held.for_agent()),
+            Ruling::Ask(held) => Answer::Refuse(self.gate.ask_in_dialog(&held)),
             // A reason could not be taken out of the call again without allowing it, so a person stands in for one.
             Ruling::Refuse(Refusal::Call(held)) if held.call.verdict == Verdict::Challenge => match self.hook.can_ask {
                 true => Answer::Ask(held.for_person()),
@@ -59,7 +59,7 @@ impl Tools<'_> {
                     held.id
                 )),
             },
-            Ruling::Refuse(refusal) => Answer::Refuse(refusal.for_agent()),
+            Ruling::Refuse(refusal) => Answer::Refuse(self.gate.refuse_with_dialog(&refusal)),
         })
     }
 
