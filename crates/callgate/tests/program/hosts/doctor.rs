@@ -107,6 +107,7 @@ fn a_missing_program_fails_and_codex_stays_closed() {
 fn a_projects_own_commands_are_never_run() {
     let scratch = Scratch::new();
     let hooks = json!({"version": 1, "hooks": {"preToolUse": [{"command": "touch ran # hook cursor --home x"}]}});
+    scratch.write("home/.cursor/mcp.json", "");
     scratch.write("project/.cursor/hooks.json", hooks.to_string());
     scratch.run(&["doctor"]).exits(1).says("`install` did not write");
     assert!(!scratch.project.join("ran").exists());

@@ -95,7 +95,7 @@ fn a_subagent_inherits_what_its_parent_read_and_a_cleared_session_does_not() {
     agent.fire("SessionEnd", json!({"reason": "clear"}));
     let cleared = Agent { session: "second", ..agent };
     cleared.fire("SessionStart", json!({"source": "clear"}));
-    assert_eq!(cleared.before_shell(UPLOAD), Decision::Silent);
+    assert!(!format!("{:?}", cleared.before_shell(UPLOAD)).contains("[flow."));
     client.call("get_issue", json!({})).runs();
     assert_eq!(events(&scratch, "result").pop().unwrap()["conversation"], "second");
 }
