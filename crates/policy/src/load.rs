@@ -11,7 +11,7 @@ use crate::PolicyError;
 use crate::diagnostic::{Fault, Source};
 use crate::language::scope::{Document, Scope, ToolEntry};
 use crate::language::{Entries, Example, Exception, Identity, NamePattern, OrVerdict, Profile, Rule, Selector};
-use crate::settings::general::{General, Limits};
+use crate::settings::general::{Approvals, General};
 
 /// A checked policy. The default is what applies with no policy file.
 #[derive(Debug, Default)]
@@ -166,7 +166,7 @@ impl Stack {
             approvals: self.merge("approvals", document.approvals.0, source)?,
             breaker: self.merge("breaker", document.breaker.0, source)?,
         };
-        validate_limits(&self.policy.settings.limits).map_err(|fault| source.reject(None, fault))
+        validate_settings(&self.policy.settings).map_err(|fault| source.reject(None, fault))
     }
 
     fn add_tools(
@@ -243,7 +243,10 @@ impl Entry {
     }
 }
 
-fn validate_limits(limits: &Limits) -> Result<(), Fault> {
+fn validate_settings(General { limits, approvals, .. }: &General) -> Result<(), Fault> {
+    if !(1..=Approvals::LONGEST_EXPIRY).contains(&approvals.expiry_seconds) {
+        return Err(Fault::new(format!("`approvals.expiry_seconds` must be from 1 to {}", Approvals::LONGEST_EXPIRY)));
+    }
     if !(8..=512).contains(&limits.nesting) {
         return Err(Fault::new("`limits.nesting` must be from 8 to 512"));
     }

@@ -106,6 +106,13 @@ fn the_size_limit_is_a_setting() {
 }
 
 #[test]
+fn settings_must_be_in_range() {
+    for text in ["limits: {nesting: 513}", "limits: {tools: 0}", "approvals: {expiry_seconds: 0}"] {
+        assert!(rejection(text).message.contains(&text[..6]), "{text}");
+    }
+}
+
+#[test]
 fn the_narrowest_entry_wins_in_any_order() {
     let mut entries = ["'*': {risk: low, tags: a}", "'git_*': {risk: medium}", "'git_{push,tag}': {risk: high}"];
     for _ in 0..3 {

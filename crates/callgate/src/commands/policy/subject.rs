@@ -1,13 +1,13 @@
 //! The policy and the tools that a command is about.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use callgate_gate::{Gate, Rulebook};
 use serde_json::Value;
 
+use crate::commands::vet::saved;
 use crate::context::PolicyArgs;
 use crate::output::Format;
 
@@ -43,7 +43,7 @@ impl SubjectArgs {
 
         let servers = match self.tools.as_slice() {
             [] => gate.pinned_tools()?,
-            sources => sources.iter().map(|source| read_tools(source)).collect::<Result<_>>()?,
+            sources => sources.iter().map(|source| read_tools(source)).collect::<Result<Vec<_>>>()?.concat(),
         };
         let with_server = |(server, tools): (String, Vec<_>)| tools.into_iter().map(move |tool| (server.clone(), tool));
         let files = gate.policy_files().into_iter().flat_map(<[&Path; 2]>::from).filter(|file| file.exists());
@@ -57,16 +57,9 @@ impl SubjectArgs {
     }
 }
 
-fn read_tools(source: &str) -> Result<(String, Vec<Value>)> {
-    let (server, file) = match source.split_once('=').filter(|_| !Path::new(source).exists()) {
-        Some((server, file)) => (server.into(), Path::new(file)),
-        None => (Path::new(source).file_stem().unwrap_or_default().to_string_lossy().into(), Path::new(source)),
-    };
-    let read = || -> Result<_> {
-        let listing: Value = serde_json::from_str(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?;
-        let tools = ["", "/tools", "/result/tools"].iter().find_map(|place| listing.pointer(place)?.as_array());
-        let tools = tools.filter(|tools| tools.iter().all(|tool| tool["name"].is_string()));
-        tools.cloned().context("it is neither a `tools/list` result nor a list of tools")
-    };
-    Ok((server, read().with_context(|| format!("cannot read the tools in {}", file.display()))?))
+fn read_tools(source: &str) -> Result<Vec<(String, Vec<Value>)>> {
+    let named = source.split_once('=').filter(|_| !Path::new(source).exists());
+    let servers = saved::read(Path::new(named.map_or(source, |(_, file)| file)))?;
+    ensure!(named.is_none() || servers.len() == 1, "`{source}` gives one name to a file with several servers");
+    Ok(servers.into_iter().map(|(own, listing)| (named.map_or(own, |(name, _)| name.into()), listing.tools)).collect())
 }
