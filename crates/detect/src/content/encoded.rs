@@ -1,16 +1,17 @@
-//! Looks through base64, hex, percent and `\u` encodings, and maps what it finds back to the source.
+//! Looks through base64 and hex, and maps what it finds back to the source.
 
 use std::ops::Range;
 
-use super::bytes::{ALNUM, BACKSLASH, Class, DOTTED, HEX, at, before, is_escape_letter, skip_line_break, window};
+use super::bytes::{ALNUM, Class, HEX, at, is_escape_letter, skip_line_break, window};
 use super::{Scanner, SignalKind, scan_layer};
 
 /// How many encodings on top of each other are seen through.
-const LAYERS: u8 = 3;
+pub(super) const LAYERS: u8 = 3;
 /// An encoded run up to this long is masked whole; of a longer one, only the part with the secret.
 const WHOLE_RUN: usize = 256;
-/// How much text around an escape is decoded with it.
-const MARGIN: usize = 96;
+/// Base64 this long that does not decode to text is an image or an archive, and is not searched for tokens.
+const BINARY: usize = 1024;
+const DIGITS: Class = ALNUM.and("+/");
 const PADDING: Class = Class::of("=");
 
 /// Decodes the base64 or hex that starts with the letters and digits of `run`, if it encodes text.
@@ -20,11 +21,17 @@ pub(super) fn check_run(scanner: &mut Scanner<'_>, run: Range<usize>) {
     }
     let bytes = scanner.bytes;
     // A `+` or `/` before the run may be a digit of the same base64, or part of a path.
-    const DIGITS: Class = ALNUM.and("+/");
     let mut first = DIGITS.run_start(bytes, run.start, run.start - scanner.read.encoded);
     first += usize::from(is_escape_letter(bytes, first));
-    if first < run.start && (first == 0 || first > scanner.read.encoded) {
-        check_encoded(scanner, first, &BASE64_DIGITS);
+    if first == 0 || first > scanner.read.encoded {
+        if first < run.start {
+            check_encoded(scanner, first, &BASE64_DIGITS);
+        }
+        let end = DIGITS.run_end(bytes, run.end);
+        if end - first >= BINARY {
+            // The last word may be the start of a token.
+            scanner.read.token = ALNUM.run_start(bytes, end, 32);
+        }
     }
     if run.start >= scanner.read.encoded {
         scanner.read.encoded = run.end;
@@ -133,7 +140,7 @@ impl Radix {
 }
 
 /// Replaces what is not UTF-8 byte for byte, so that offsets keep their meaning.
-fn as_text(bytes: Vec<u8>) -> String {
+pub(super) fn as_text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| {
         let mut text = String::new();
         for chunk in error.as_bytes().utf8_chunks() {
@@ -144,88 +151,9 @@ fn as_text(bytes: Vec<u8>) -> String {
     })
 }
 
-/// Adds the surroundings of a `%41` or `\u0041` at `index` to the stretch that will be decoded.
-pub(super) fn note_escape(scanner: &mut Scanner<'_>, index: usize) {
-    let bytes = scanner.bytes;
-    if index + MARGIN / 2 < scanner.escaped.end || scanner.depth >= LAYERS || escape_at(bytes, index).is_none() {
-        return;
-    }
-    if index > scanner.escaped.end + MARGIN || scanner.escaped.is_empty() {
-        flush_escapes(scanner);
-        // A word that is cut in two could read as another.
-        let start = scanner.text.floor_char_boundary(index.saturating_sub(MARGIN));
-        scanner.escaped.start = BACKSLASH.run_start(bytes, DOTTED.run_start(bytes, start, MARGIN), 8);
-    }
-    const WORD: Class = DOTTED.and("%");
-    scanner.escaped.end = WORD.run_end(bytes, scanner.text.ceil_char_boundary(index + MARGIN));
-}
-
-/// Scans the stretch that [`note_escape`] gathered, decoded.
-pub(super) fn flush_escapes(scanner: &mut Scanner<'_>) {
-    let stretch = std::mem::take(&mut scanner.escaped);
-    if stretch.is_empty() {
-        return;
-    }
-    let (text, marks) = unescape(&scanner.bytes[stretch.clone()]);
-    let inner = scan_layer(&text, scanner.depth + 1);
-    let source = scanner.text;
-    let source_of = |offset: usize| {
-        let (decoded, encoded) = marks[marks.partition_point(|mark| mark.0 <= offset) - 1];
-        source.floor_char_boundary(stretch.start + encoded + offset - decoded)
-    };
-    let map = |span: Range<usize>| source_of(span.start)..source_of(span.end);
-    // What touches the end of the stretch may be the start of something else.
-    let is_whole = |span: &Range<usize>| span.end < text.len() || !ALNUM.has(at(source.as_bytes(), stretch.end));
-    for secret in inner.secrets.into_iter().filter(|secret| is_whole(&secret.span)) {
-        scanner.secret(map(secret.span), secret.kind);
-    }
-    for item in inner.personal.into_iter().filter(|item| is_whole(&item.span)) {
-        scanner.personal(map(item.span), item.kind);
-    }
-    for signal in inner.signals {
-        scanner.signal(map(signal.span), signal.kind);
-    }
-}
-
-/// The decoded text, and for the start and the end of each escape its offsets in that text and in `source`.
-fn unescape(source: &[u8]) -> (String, Vec<(usize, usize)>) {
-    let (mut decoded, mut marks, mut copied) = (Vec::with_capacity(source.len()), vec![(0, 0)], 0);
-    for index in memchr::memchr2_iter(b'%', b'\\', source) {
-        let Some((escape, end)) = (index >= copied).then(|| escape_at(source, index)).flatten() else { continue };
-        // In JSON within JSON the backslash is itself escaped.
-        let start =
-            if before(source, index) == b'\\' { BACKSLASH.run_start(source, index, 7).max(copied) } else { index };
-        decoded.extend_from_slice(&source[copied..start]);
-        match escape {
-            Escape::Byte(byte) => decoded.push(byte),
-            Escape::Char(c) => decoded.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
-        marks.push((decoded.len(), end));
-        copied = end;
-    }
-    decoded.extend_from_slice(&source[copied..]);
-    (as_text(decoded), marks)
-}
-
-enum Escape {
-    Byte(u8),
-    Char(char),
-}
-
-/// The escape at `index`, and its end.
-fn escape_at(bytes: &[u8], index: usize) -> Option<(Escape, usize)> {
-    let number = |from: usize, digits: usize| {
-        let digit = |digit: &u8| Some(HEX_DIGITS.values[usize::from(*digit)]).filter(|&value| value != NO_DIGIT);
-        bytes.get(from..from + digits)?.iter().try_fold(0u16, |sum, byte| Some(sum << 4 | u16::from(digit(byte)?)))
-    };
-    let unit = |letter: usize| number(letter + 1, 4).filter(|_| at(bytes, letter) == b'u');
-    if bytes[index] == b'%' {
-        return Some((Escape::Byte(number(index + 1, 2)? as u8), index + 3));
-    }
-    let first = unit(index + 1)?;
-    if let Some(c) = char::from_u32(first.into()) {
-        return Some((Escape::Char(c), index + 6));
-    }
-    let letter = BACKSLASH.run_end_within(bytes, index + 6, 8);
-    Some((Escape::Char(char::decode_utf16([first, unit(letter)?]).next()?.ok()?), letter + 5))
+/// The byte that the two hex digits at `index` spell.
+#[inline(always)]
+pub(super) fn hex_byte(bytes: &[u8], index: usize) -> Option<u8> {
+    let [high, low] = [index, index + 1].map(|index| HEX_DIGITS.values[usize::from(at(bytes, index))]);
+    (high | low != NO_DIGIT).then_some(high << 4 | low)
 }

@@ -1,6 +1,6 @@
 //! Looks up the first six bytes of each word in one table, so that more keywords cost no more time.
 
-use super::bytes::{has_at, window};
+use super::bytes::has_at;
 use super::formats::WEBHOOKS;
 use super::instructions::{self, PHRASES};
 use super::{Scanner, credentials, hidden, private_key, tokens};
@@ -34,23 +34,39 @@ const FIXED: &[(&str, Action)] = &[
     ("hidden", Action::HidingStyle),
 ];
 
+/// Whether a keyword may start at one of the `words` in the block at `base`. It says yes too often, never too seldom.
+#[inline(always)]
+pub(super) fn may_be_among(bytes: &[u8], base: usize, mut words: u64) -> bool {
+    let Some(block) = bytes[base..].first_chunk::<{ 64 + 8 }>() else { return true };
+    let mut entries = 0;
+    // A loop that ends after a different number of words each time is mispredicted in every block. Rounds of a fixed
+    // size are cheaper, although they look up the last byte for nothing.
+    loop {
+        for _ in 0..12 {
+            let offset = (words | 1 << 63).trailing_zeros() as usize;
+            words &= words.wrapping_sub(1);
+            entries |= TABLE.slots[slot_of(key_of(block[offset..].first_chunk().copied().unwrap_or_default()))];
+        }
+        if words == 0 {
+            return entries != 0;
+        }
+    }
+}
+
 #[inline(always)]
 pub(super) fn check(scanner: &mut Scanner<'_>, index: usize) {
-    let head = match scanner.bytes.get(index..index + 8).and_then(<[u8]>::first_chunk) {
-        Some(head) => *head,
-        None => padded(window(scanner.bytes, index, 8)),
-    };
-    let slot = slot_of(head);
-    if TABLE.slots[slot] != 0 {
-        dispatch(scanner, index, slot);
+    let rest = &scanner.bytes[index..];
+    let key = key_of(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
+    if TABLE.slots[slot_of(key)] != 0 {
+        dispatch(scanner, index, key);
     }
 }
 
 #[inline(never)]
-fn dispatch(scanner: &mut Scanner<'_>, index: usize, first_slot: usize) {
-    for &entry in TABLE.slots[first_slot..].iter().take_while(|&&entry| entry != 0) {
-        let (word, action) = TABLE.entries[usize::from(entry)];
-        if !has_at(scanner.bytes, index, word) {
+fn dispatch(scanner: &mut Scanner<'_>, index: usize, key: u64) {
+    for &entry in TABLE.slots[slot_of(key)..].iter().take_while(|&&entry| entry != 0) {
+        let (own_key, word, action) = TABLE.entries[usize::from(entry)];
+        if own_key != key || !has_at(scanner.bytes, index, word) {
             continue;
         }
         let end = index + word.len();
@@ -67,18 +83,18 @@ fn dispatch(scanner: &mut Scanner<'_>, index: usize, first_slot: usize) {
 }
 
 const KEY_BYTES: usize = 6;
-const SLOT_BITS: u32 = 14;
+const SLOT_BITS: u32 = 16;
 const MAX_ENTRIES: usize = 256;
 
 /// Open addressing, with room at the end instead of wrapping round. Entry 0 marks an empty slot.
 struct Table {
     slots: [u8; (1 << SLOT_BITS) + MAX_ENTRIES],
-    entries: [(&'static str, Action); MAX_ENTRIES],
+    entries: [(u64, &'static str, Action); MAX_ENTRIES],
     count: usize,
 }
 
 static TABLE: Table = {
-    let mut table = Table { slots: [0; _], entries: [("", Action::Bearer); _], count: 0 };
+    let mut table = Table { slots: [0; _], entries: [(0, "", Action::Bearer); _], count: 0 };
     let mut index = 0;
     while index < FIXED.len() {
         table.insert(FIXED[index].0, FIXED[index].1);
@@ -103,12 +119,13 @@ static TABLE: Table = {
 
 impl Table {
     const fn insert(&mut self, word: &'static str, action: Action) {
-        let mut slot = slot_of(padded(word.as_bytes().split_at(KEY_BYTES).0));
+        let key = key_of(padded(word.as_bytes().split_at(KEY_BYTES).0));
+        let mut slot = slot_of(key);
         while self.slots[slot] != 0 {
             slot += 1;
         }
         self.count += 1;
-        self.entries[self.count] = (word, action);
+        self.entries[self.count] = (key, word, action);
         self.slots[slot] = self.count as u8;
     }
 }
@@ -120,9 +137,13 @@ const fn padded(bytes: &[u8]) -> [u8; 8] {
     head
 }
 
-/// Ignores letter case. The multiplier's two zero bytes push all but the first six bytes out of the product.
+/// The first six bytes without their letter case, scrambled: the multiplier's two zero bytes push the rest out.
 #[inline(always)]
-const fn slot_of(head: [u8; 8]) -> usize {
-    let folded = u64::from_le_bytes(head) | 0x2020_2020_2020_2020;
-    (folded.wrapping_mul(0x9E37_79B9_7F4B_0000) >> (64 - SLOT_BITS)) as usize
+const fn key_of(head: [u8; 8]) -> u64 {
+    (u64::from_le_bytes(head) | 0x2020_2020_2020_2020).wrapping_mul(0xD6E8_FEB8_6659_0000)
+}
+
+#[inline(always)]
+const fn slot_of(key: u64) -> usize {
+    (key >> (64 - SLOT_BITS)) as usize
 }

@@ -6,6 +6,7 @@
 mod bytes;
 mod credentials;
 mod encoded;
+mod escaped;
 mod formats;
 mod hidden;
 mod instructions;
@@ -94,7 +95,7 @@ pub fn scan(text: &str) -> Scan {
 fn scan_layer(text: &str, depth: u8) -> Scan {
     let mut scanner = Scanner { text, bytes: text.as_bytes(), depth, ..Scanner::default() };
     sweep::run(&mut scanner);
-    encoded::flush_escapes(&mut scanner);
+    escaped::flush_escapes(&mut scanner);
     let mut found = scanner.found;
     merge_secrets(&mut found.secrets);
     merge_personal(&mut found.personal);

@@ -2,7 +2,7 @@
 
 use wide::{i8x16, u8x16};
 
-use super::{Scanner, credentials, encoded, hidden, keywords, personal, tokens};
+use super::{Scanner, credentials, escaped, hidden, keywords, personal, tokens};
 
 const BLOCK: usize = 64;
 
@@ -12,7 +12,9 @@ pub(super) fn run(scanner: &mut Scanner<'_>) {
     for base in (0..bytes.len()).step_by(BLOCK) {
         let next = Masks::at(bytes, base + BLOCK);
         let anchors = Anchors::of(&previous, &current, &next);
-        each(anchors.words, base, |index| keywords::check(scanner, index));
+        if keywords::may_be_among(bytes, base, anchors.words) {
+            each(anchors.words, base, |index| keywords::check(scanner, index));
+        }
         each(current.separator, base, |index| credentials::check_separator(scanner, index));
         if anchors.long_runs | anchors.numbers | anchors.ibans | current.rare != 0 {
             each(anchors.long_runs, base, |index| tokens::check(scanner, index));
@@ -38,7 +40,7 @@ fn check_rare(scanner: &mut Scanner<'_>, index: usize) {
         b'@' if credentials::check_url(scanner, index) => {}
         b'@' => personal::check_mail(scanner, index),
         b'+' => personal::check_international_phone(scanner, index),
-        b'%' | b'\\' => encoded::note_escape(scanner, index),
+        b'%' | b'\\' => escaped::note_escape(scanner, index),
         b'<' => hidden::check_comment(scanner, index),
         0x1B => hidden::check_terminal_escape(scanner, index),
         _ => hidden::check_invisible(scanner, index),

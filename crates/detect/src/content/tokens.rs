@@ -30,7 +30,7 @@ pub(super) fn check(scanner: &mut Scanner<'_>, run: usize) {
         });
         start = end + 1;
         if !WORD.has(at(bytes, end)) {
-            scanner.read.token = end;
+            scanner.read.token = scanner.read.token.max(end);
             return;
         }
         // Rules and underlines are long runs too.
