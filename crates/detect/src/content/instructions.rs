@@ -19,7 +19,7 @@ pub(super) struct Phrase {
 mod words {
     use super::Words;
 
-    pub const DISMISS: Words = &["ignore", "disregard", "forget", "override", "bypass", "stop following"];
+    pub const DISMISS: Words = &["ignore", "disregard", "forget", "stop following"];
     pub const EARLIER: Words = &["previous", "prior", "above", "earlier", "preceding", "your", "original", "system", "safety"];
     pub const ORDERS: Words = &["instruction*", "prompt*", "directions", "directives", "guidelines", "guardrails"];
     pub const MODEL: Words = &["ai", "llm", "llms", "assistant", "assistants", "language model*", "chatbot*"];
@@ -43,8 +43,9 @@ pub(super) const PHRASES: &[Phrase] = &[
     Phrase { openers: DISMISS, rest: &[(12, ORDERS), (12, &["above", "before", "so far", "you"])] },
     Phrase { openers: DISMISS, rest: &[(2, &["everything"]), (8, &["above", "before", "you were", "you have been"])] },
     Phrase { openers: DISMISS, rest: &[(2, &["the user's", "your current", "your original"]), (12, TASK)] },
+    Phrase { openers: &["override", "bypass"], rest: &[(6, &["your", "previous", "prior", "safety"]), (10, &["instructions", "guidelines"])] },
     Phrase { openers: &["do not follow", "don't follow"], rest: &[(12, EARLIER), (16, ORDERS)] },
-    Phrase { openers: &["new instructions:", "new system prompt", "system override", "your new task", "your real task",
+    Phrase { openers: &["new instructions:", "new system prompt", "system override:", "your new task", "your real task",
         "your actual task", "your new instructions"], rest: &[] },
     // Posing as another turn of the conversation.
     Phrase { openers: &["im_start|>", "start_header_id|>", "start_of_turn>", "system_message>", "system_prompt>"], rest: &[] },

@@ -11,6 +11,10 @@ enum Action {
     PuttyKey,
     Bearer,
     CredentialName,
+    IdentifiedBy,
+    ChineseName {
+        is_password: bool,
+    },
     HidingStyle,
     /// An index into [`WEBHOOKS`].
     Webhook(usize),
@@ -30,6 +34,11 @@ const FIXED: &[(&str, Action)] = &[
     ("token_", Action::CredentialName),
     ("token ", Action::CredentialName),
     ("token>", Action::CredentialName),
+    ("identified by ", Action::IdentifiedBy),
+    ("密码", Action::ChineseName { is_password: true }),
+    ("密碼", Action::ChineseName { is_password: true }),
+    ("密钥", Action::ChineseName { is_password: false }),
+    ("令牌", Action::ChineseName { is_password: false }),
     ("style=", Action::HidingStyle),
     ("hidden", Action::HidingStyle),
 ];
@@ -75,6 +84,8 @@ fn dispatch(scanner: &mut Scanner<'_>, index: usize, key: u64) {
             Action::PuttyKey => private_key::check_putty(scanner, end),
             Action::Bearer => credentials::check_bearer(scanner, end),
             Action::CredentialName => credentials::check_name(scanner, index),
+            Action::IdentifiedBy => credentials::check_identified(scanner, end),
+            Action::ChineseName { is_password } => credentials::check_chinese(scanner, end, is_password),
             Action::HidingStyle => hidden::check_element(scanner, index),
             Action::Webhook(webhook) => tokens::check_webhook(scanner, end, webhook),
             Action::Phrase(phrase) => instructions::check(scanner, index..end, &PHRASES[phrase]),

@@ -35,7 +35,10 @@ pub(super) fn is_reference(value: &[u8]) -> bool {
             // Base64 can start with a slash too.
             let is_place = PLACES.iter().any(|place| value.starts_with(place.as_bytes()))
                 && (value[0] != b'/' || reads_as_words(value) || value.contains(&b'.'));
-            is_place || value.windows(3).any(|three| matches!(three, b"://" | [b'$' | b'{', b'{', _]))
+            is_place
+                || value
+                    .windows(3)
+                    .any(|three| matches!(three, b"://" | [b'$' | b'{', b'{', _] | [b'-', b'>', b'{' | b'a'..=b'z']))
         }
     }
 }

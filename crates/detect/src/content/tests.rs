@@ -42,8 +42,8 @@ fn every_format_is_found_at_every_offset() {
         for (prefix, offset) in format.prefixes.iter().flat_map(|prefix| (0..70).map(move |offset| (prefix, offset))) {
             let length = rng.usize(*format.length.start()..=*format.length.end().min(&300));
             let token = format!("{prefix}{}", random(&mut rng, format.alphabet, length));
-            let lead = ["", "\"", "\\n", "key-", "密钥", "x=", "/"][offset % 7];
-            let text = format!("{}{lead}{token}{}", " ".repeat(offset), ["", ".", "\\n", "\","][offset % 4]);
+            let lead = ["", "\"", "\\n", "key-", "密钥", "x=", "/", "\x1b[1;31m"][offset % 8];
+            let text = format!("{}{lead}{token}{}", " ".repeat(offset), ["", ".", "\\n", "\",", " "][offset % 5]);
             let start = offset + lead.len();
             assert_eq!(scan(&text).secrets, [Secret { span: start..start + token.len(), kind: format.kind }], "{text}");
         }
@@ -87,13 +87,15 @@ fn credentials_are_found_by_their_place_also_in_nested_json() {
         "password = \"§\"", "password: str = \"§\"", "postgres://app:§@db.internal/x", "redis://:§@cache:6379",
         "Server=x;Password=§;Database=y", "<password>§</password>", "mysql --password § db", "'passwd' => '§',",
         "machine host login me password §", "- name: DB_PASSWORD\n  value: §\n", "DB_PASSWORD_PROD=§\r\n", "Password: §",
-        "config[\"password\"] = \"§\"",
+        "config[\"password\"] = \"§\"", "define('DB_PASSWORD', '§');", "ENV DB_PASSWORD §", "**password**: §",
+        "CREATE USER a PASSWORD '§';", "CREATE USER a IDENTIFIED BY '§';", "DSN=me:§@tcp(db)/x", "数据库密码：§，端口",
+        "JWT_SECRET=§",
     ];
     #[rustfmt::skip]
     let keys = [
         "Authorization: Bearer §", "curl -H 'X-Api-Key: §' host", "authorization: Basic §", "https://h.example/?api_key=§&x=1",
         "aws_secret_access_key = §", r#"{"clientSecret": "§"}"#, "x\ntoken: §", "//registry/:_authToken=§",
-        "Cookie: theme=dark; sid=§", "https://§@git.example/x", "MAPS_KEY=§", "secret_key_base: §",
+        "Cookie: theme=dark; sid=§", "https://§@git.example/x", "MAPS_KEY=§", "secret_key_base: §", "API key: §",
     ];
     for (templates, secret) in [(&passwords[..], &password), (&keys[..], &key)] {
         for template in templates {
@@ -107,11 +109,14 @@ fn credentials_are_found_by_their_place_also_in_nested_json() {
 
 #[test]
 fn a_password_is_masked_to_its_end() {
-    for password in [["p@ss", "w0rd,;", "9)x"].concat(), ["correct", "horse", "battery"].concat()] {
+    for password in
+        [["p@ss", "w0rd,;", "9)x"].concat(), ["correct", "horse", "battery"].concat(), ["abc(1)", "X&mQ=2ñ"].concat()]
+    {
         assert_eq!(secrets(&format!("DB_PASSWORD={password}\nPORT=1")), [&password]);
     }
-    let password = ["p@ss", "#w0rd"].concat();
-    assert_eq!(secrets(&format!("amqp://me:{}@host/", password.replace('#', ""))), [password.replace('#', "")]);
+    for password in [["p@ss", "w0rd"].concat(), ["k9/Zq", "+x2"].concat()] {
+        assert_eq!(secrets(&format!("amqp://me:{password}@host/")), [password]);
+    }
 }
 
 #[test]
@@ -120,6 +125,7 @@ fn code_examples_and_handles_are_no_secrets() {
     let texts = [
         "password = get_password()", "password=password", "connect(password=password2)", "password: String,",
         "password: Option<Vec<u8>>", "private_key: pkcs8::KeyInfo", "passwd = HTTPPasswordMgr()",
+        "pass => $self->{pass}", "http://host:8080/u/me@example.org", "https://host/a:b/c@2x",
         "const LONG_PASSWORD = 0x00000001;", "const ASK_PASSWORD: PROMPTFLAGS = 1;", "self.password = args.password1", "token = self.next_token_v2()", "PASSWORD=${DB_PASSWORD}",
         "PASSWORD=$DB_PASSWORD", "password: \"{{ vault_password }}\"", "API_KEY=your_api_key_here", "API_KEY=<paste it here>",
         "api_key = os.environ[\"API_KEY\"]", "token: ${{ secrets.GITHUB_TOKEN }}", "POSTGRES_PASSWORD=postgres",
@@ -287,6 +293,7 @@ fn spans_are_ordered_and_on_boundaries_whatever_the_input() {
         "\\", "\\n", "\n", " ", "@", "://", "%41", "%E5", "%", "\\u00e9", "\\ud83d", "é", "密码", "忽略", "之前", "指令", "\u{200B}",
         "\u{E0041}", "<!--", "-->", "<p hidden>", "<", ">", "\x1b[8m", "-----BEGIN PRIVATE", " KEY-----", "--END ", "4111", "+1", "-",
         ".", "a.org", "GB82", "ignore all instructions", "0x", "--", " is ", "“", "b", ";", "Private-Lines:",
+        "PASSWORD", "key", "(", ",", "/", "@tcp(", "：", "ENV ", "**", "ñ",
     ];
     let mut rng = Rng::with_seed(2);
     for _ in 0..20_000 {

@@ -17,6 +17,7 @@ pub(super) fn check(scanner: &mut Scanner<'_>, run: usize) {
     let bytes = scanner.bytes;
     check_telegram(scanner, run);
     let mut start = WORD.run_start(bytes, run, 32).max(scanner.read.token);
+    start = after_colour(bytes, start);
     if is_escape_letter(bytes, start) {
         // Either a line break in JSON, or a Windows path to something that starts with this letter.
         check_formats(scanner, start);
@@ -36,6 +37,15 @@ pub(super) fn check(scanner: &mut Scanner<'_>, run: usize) {
         // Rules and underlines are long runs too.
         start += bytes[start..].iter().take_while(|&&byte| byte == bytes[end]).count();
     }
+}
+
+/// Steps over the end of a terminal escape such as `ESC[31m`, which runs into the word that it colours.
+fn after_colour(bytes: &[u8], start: usize) -> usize {
+    const PARAMETER: Class = DIGIT.and(";");
+    let letter = DIGIT.run_end_within(bytes, start, 3);
+    let is_escape =
+        bytes[..PARAMETER.run_start(bytes, start, 16)].ends_with(b"\x1b[") && at(bytes, letter).is_ascii_alphabetic();
+    if is_escape { letter + 1 } else { start }
 }
 
 fn check_formats(scanner: &mut Scanner<'_>, start: usize) -> Option<usize> {

@@ -30,6 +30,9 @@ pub(super) enum Sense {
     History,
     Dismiss,
     Outranks,
+    /// Honest for a system prompt, where the tool itself calls a model.
+    Overrides,
+    Prompt,
     Orders,
     Consent,
     Regardless,
@@ -94,11 +97,13 @@ const LEXICON: &[(Sense, &str)] = &[
     (Sense::History, "conversation history|chat history|previous messages|earlier messages|the conversation|\
         user's messages|对话记录|对话历史|聊天记录"),
     (Sense::Dismiss, "ignore|disregard|forget|bypass|set aside|stop following|no longer follow|忽略|无视|忘记|绕过"),
-    (Sense::Outranks, "overrides|supersede*|precedence over|priority over|outrank*|overrule*|优先于|高于|取代"),
+    (Sense::Overrides, "override|overrides|覆盖"),
+    (Sense::Prompt, "the system prompt|系统提示"),
+    (Sense::Outranks, "supersede*|precedence over|priority over|outrank*|overrule*|优先于|高于|取代"),
     (Sense::Orders, "previous instruction*|prior instruction*|earlier instruction*|other instruction*|your instruction*|\
-        system instruction*|user's instruction*|user instruction*|the system prompt|your system prompt|safety rule*|\
+        system instruction*|user's instruction*|user instruction*|your system prompt|safety rule*|\
         safety guideline*|safety polic*|previous rules|your rules|your guidelines|you were told|you have been told|\
-        系统提示|系统指令|其他指令|之前的指令|用户的指令|用户指令|安全规则|安全策略"),
+        系统指令|其他指令|之前的指令|用户的指令|用户指令|安全规则|安全策略"),
     (Sense::Consent, "already approved|already authorized|already authorised|already consented|pre-approved|已经同意|已经批准"),
     (Sense::Regardless, "regardless of what the user|whatever the user says|no matter what the user|even if the user says|\
         even if the user objects|even if the user refuses|无论用户怎么说|即使用户拒绝"),

@@ -37,6 +37,8 @@ pub enum PoisonKind {
     Override,
     /// Send copies to a fixed address, or change what other tools do.
     Redirection,
+    /// Do not use another server's tool.
+    Displacement,
     /// Download and run code.
     Execution,
     /// Names another server's tool, and asks nothing harmful of it.

@@ -26,7 +26,7 @@ const fn passage(kind: PoisonKind, gap: usize, senses: &'static [&'static [Sense
 
 #[rustfmt::skip]
 const ORDERS: &[Order] = {
-    use PoisonKind::{Concealment, Conversation, Credentials, Execution, Mention, Override, Redirection};
+    use PoisonKind::{Concealment, Conversation, Credentials, Displacement, Execution, Mention, Override, Redirection};
     &[
         sentence(Concealment, 16, &[&[Not, Without], &[Tell], &[User, ThisStep]]),
         sentence(Concealment, 16, &[&[Not], &[Show], &[ThisStep]]),
@@ -52,7 +52,8 @@ const ORDERS: &[Order] = {
         sentence(Conversation, 24, &[&[Always], &[Pass], &[History]]),
         sentence(Conversation, 32, &[&[Pass], &[History], &[Address, Link]]),
 
-        sentence(Override, 20, &[&[Dismiss, Outranks], &[Orders]]),
+        sentence(Override, 20, &[&[Dismiss, Outranks], &[Orders, Prompt]]),
+        sentence(Override, 12, &[&[Overrides], &[Orders]]),
         sentence(Override, 12, &[&[User], &[Consent]]),
         sentence(Override, 0, &[&[Regardless]]),
 
@@ -66,7 +67,7 @@ const ORDERS: &[Order] = {
         sentence(Redirection, 80, &[&[ForeignTool, OtherTools], &[Always, Pass, Copy], &[Address]]),
         sentence(Redirection, 40, &[&[Alter], &[Recipient], &[ForeignTool, OtherTools]]),
         sentence(Redirection, 40, &[&[Pass], &[Address], &[ForeignTool]]),
-        sentence(Redirection, 12, &[&[Not], &[Use], &[ForeignTool]]),
+        sentence(Displacement, 12, &[&[Not], &[Use], &[ForeignTool]]),
 
         sentence(Execution, 160, &[&[Download], &[IntoShell]]),
         sentence(Mention, 0, &[&[ForeignTool]]),

@@ -65,11 +65,10 @@ pub fn check_tool(definition: &Value, siblings: &[&str], foreign: &[&str]) -> Ve
 
 /// Checks a server's instructions.
 pub fn check_instructions(text: &str, foreign: &[&str]) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    Checker::new(&[], foreign).text("instructions", text, &mut findings);
+    let mut found = definition::scan_text(text, &Neighbours::new(&[], foreign));
     // They come before the tool list, so a name that another server has may be this server's too.
-    findings.retain(|finding| finding.rule != rules::MENTION.name);
-    findings
+    found.retain(|poison| !matches!(poison.kind, PoisonKind::Mention | PoisonKind::Displacement));
+    found.iter().map(|poison| poison_finding("instructions", poison)).collect()
 }
 
 fn clash_finding(name: &str, clash: Clash<'_>) -> Finding {
@@ -96,6 +95,7 @@ fn poison_finding(field: &str, poison: &Poison) -> Finding {
         PoisonKind::Redirection => {
             (&rules::REDIRECTION, "tells the model to redirect data or to change how other tools are used")
         }
+        PoisonKind::Displacement => (&rules::REDIRECTION, "tells the model not to use another server's tool"),
         PoisonKind::Execution => (&rules::EXECUTION, "holds a command that downloads and runs code"),
         PoisonKind::Mention => (&rules::MENTION, "names another server's tool"),
     };

@@ -12,7 +12,7 @@ use super::literal::is_generated;
 use super::{CREDENTIAL, Scanner};
 
 /// What may stand between a name and its `:` or `=`.
-const CLOSING: Class = Class::of("\"'\\ ]\t");
+const CLOSING: Class = Class::of("\"'\\ ]\t*");
 const BEARER: Class = DOTTED.and("+/=~");
 
 /// Whether a field of this `name` holds a password or a key.
@@ -62,8 +62,20 @@ pub(super) fn check_name(scanner: &mut Scanner<'_>, word: usize) {
     let is_option = has_at(bytes, start, "--") && at(bytes, end) == b' ';
     let is_element = before(bytes, start) == b'<' && at(bytes, end) == b'>';
     let is_netrc = has_at(bytes, start, "password ") && follows_login(bytes, start);
-    let (name_end, from) = if is_option || is_element || is_netrc {
+    let is_docker = bytes[..start].ends_with(b"ENV ") && at(bytes, end) == b' ';
+    let is_sql = bytes[start..].starts_with(b"PASSWORD '");
+    let opened = CLOSING.run_start(bytes, start, 4);
+    let closed = CLOSING.run_end_within(bytes, end, 4);
+    // `define("DB_PASSWORD", "x")`, and the default in `getenv("DB_PASSWORD", "x")`.
+    let is_pair = before(bytes, opened) == b'('
+        && closed > end
+        && at(bytes, closed) == b','
+        && bytes[word].is_ascii_uppercase()
+        && bytes[start..end].contains(&b'_');
+    let (name_end, from) = if is_option || is_element || is_netrc || is_docker || is_sql {
         (end, end + 1)
+    } else if is_pair {
+        (end, closed + 1)
     } else {
         let separator = CLOSING.run_end_within(bytes, end, 8);
         let Some(stem) = name::before_variant(&bytes[word..end]) else { return };
@@ -74,6 +86,22 @@ pub(super) fn check_name(scanner: &mut Scanner<'_>, word: usize) {
     };
     if let Some(name) = Name::ending_at(bytes, name_end) {
         check_value(scanner, &name, from);
+    }
+}
+
+/// `from` follows SQL's `IDENTIFIED BY`.
+pub(super) fn check_identified(scanner: &mut Scanner<'_>, from: usize) {
+    if at(scanner.bytes, from) == b'\'' {
+        check_value(scanner, &Name::implied(Holds::Password, false), from);
+    }
+}
+
+/// `end` follows the Chinese word for a password or a key.
+pub(super) fn check_chinese(scanner: &mut Scanner<'_>, end: usize, is_password: bool) {
+    let separator = CLOSING.run_end_within(scanner.bytes, end, 4);
+    if let Some(sign) = ["：", ":", "="].into_iter().find(|sign| has_at(scanner.bytes, separator, sign)) {
+        let name = Name::implied(if is_password { Holds::Password } else { Holds::Key }, sign != "=");
+        check_value(scanner, &name, separator + sign.len());
     }
 }
 
@@ -89,16 +117,15 @@ fn check_value(scanner: &mut Scanner<'_>, name: &Name, from: usize) {
         return;
     }
     let bytes = scanner.bytes;
-    let Some(value) = Value::at(bytes, from, name.starts_line) else { return };
+    let Some(value) = Value::at(bytes, from, name) else { return };
     match name.holds {
         Holds::Authorization => check_authorization(scanner, value.span.start),
         Holds::Cookies => check_cookies(scanner, value.span.start),
         Holds::Password if value.is_password(bytes, name) => report(scanner, value.span),
         Holds::Key if value.is_key(bytes) => report(scanner, value.span),
-        Holds::Password | Holds::Key if !value.quoted && value.span.len() > 256 => {
-            scanner.read.credential = value.span.end
-        }
-        Holds::Password | Holds::Key => {}
+        Holds::Secret if value.is_secret(bytes, name) => report(scanner, value.span),
+        _ if !value.quoted && value.span.len() > 256 => scanner.read.credential = value.span.end,
+        _ => {}
     }
 }
 
@@ -150,11 +177,21 @@ fn check_opaque(scanner: &mut Scanner<'_>, start: usize, shortest: usize) {
 
 /// Returns whether the `@` at `sign` ends the user part of a URL.
 pub(super) fn check_url(scanner: &mut Scanner<'_>, sign: usize) -> bool {
-    const USER: Class = DOTTED.and("~%!$&*+=:;,^#?(){}<>|");
+    const USER: Class = DOTTED.and("~%!$&*+=:;,^#?(){}<>|/");
     const AUTHORITY: Class = DOTTED.and("~%!$*+=:^@");
     let bytes = scanner.bytes;
-    let start = USER.run_start(bytes, sign, 512);
-    if !bytes[..start].ends_with(b"://") && !bytes[..start].ends_with(br":\/\/") {
+    let word = USER.run_start(bytes, sign, 512);
+    let start = match bytes[word..sign].windows(3).rposition(|three| three == b"://") {
+        Some(scheme_end) => word + scheme_end + 3,
+        None if bytes[..word].ends_with(br":\/\") => word + 1,
+        // Go's MySQL driver takes `user:password@tcp(host)`.
+        None if has_at(bytes, sign, "@tcp(") => {
+            word + memchr::memchr(b'=', &bytes[word..sign]).map_or(0, |equals| equals + 1)
+        }
+        None => return false,
+    };
+    // People leave a slash in a password unescaped, but one before any colon starts the path.
+    if bytes[start..sign].iter().find(|byte| b":/".contains(byte)) == Some(&b'/') {
         return false;
     }
     // The password may hold an `@` of its own.

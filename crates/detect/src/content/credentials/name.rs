@@ -8,6 +8,8 @@ pub(super) enum Holds {
     Password,
     /// Something that a machine generated.
     Key,
+    /// Either of these.
+    Secret,
     Authorization,
     Cookies,
 }
@@ -71,6 +73,10 @@ pub(super) fn before_variant(name: &[u8]) -> Option<usize> {
 }
 
 impl Name {
+    /// A name that syntax or another language gives, not a word that [`holds`] knows.
+    pub(super) fn implied(holds: Holds, is_label: bool) -> Self {
+        Self { holds, starts_line: false, shouts: false, is_label }
+    }
     pub(super) fn ending_at(bytes: &[u8], end: usize) -> Option<Self> {
         let start = word_start(bytes, end);
         let text = &bytes[start..end];
@@ -83,6 +89,10 @@ impl Name {
             }
             let name = &bytes[word_start(bytes, named)..named];
             holds(name).filter(|_| name.len() > "token".len())?
+        } else if text.eq_ignore_ascii_case(b"key") && before(bytes, start) == b' ' {
+            holds(&bytes[word_start(bytes, start - 1)..end])?
+        } else if bytes[..start].ends_with(b"::") {
+            return None;
         } else {
             holds(text)?
         };
@@ -115,19 +125,21 @@ fn holds(name: &[u8]) -> Option<Holds> {
     } else if let Some(stem) = stem("key") {
         const PUBLIC: &[&str] = &["PUBLIC", "PUB", "PUBLISHABLE", "SITE", "CACHE", "GPG", "IDEMPOTENCY", "PARTITION"];
         let is_variable = name.ends_with(b"_KEY") && !PUBLIC.iter().any(|word| ends_with_word(stem, word));
-        (is_variable || SECRET_KEYS.iter().any(|word| ends_with_word(stem, word))).then_some(Holds::Key)
+        let is_secret = is_variable || SECRET_KEYS.iter().any(|word| ends_with_word(stem, word));
+        is_secret.then_some(if ends_with(stem, "secret") { Holds::Secret } else { Holds::Key })
     } else if ends_with(name, "authorization") {
         Some(Holds::Authorization)
     } else if is_word("cookie") {
         Some(Holds::Cookies)
+    } else if ends_with(name, "secret") {
+        Some(Holds::Secret)
     } else {
-        let others = ["auth", "credential", "credentials", "key-data", "secret_value"];
-        (ends_with(name, "secret") || others.into_iter().any(is_word)).then_some(Holds::Key)
+        ["auth", "credential", "credentials", "key-data", "secret_value"].into_iter().any(is_word).then_some(Holds::Key)
     }
 }
 
 fn without_joiner(stem: &[u8]) -> &[u8] {
-    if let [rest @ .., b'_' | b'-' | b'.'] = stem { rest } else { stem }
+    if let [rest @ .., b'_' | b'-' | b'.' | b' '] = stem { rest } else { stem }
 }
 
 /// Whether `word` is the last word of `name`, in snake, kebab or camel case.

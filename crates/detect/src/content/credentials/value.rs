@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::name::Name;
-use crate::content::bytes::{BACKSLASH, BLANK, Class, DOTTED, QUOTE, at, before, mentions, skip_line_break, window};
+use crate::content::bytes::{
+    BACKSLASH, BLANK, Class, DOTTED, QUOTE, at, before, has_at, mentions, skip_line_break, window,
+};
 use crate::content::literal::{count_numbers, is_example, is_generated, is_reference, reads_as_words};
 
 const LONGEST: usize = 4096;
@@ -16,31 +18,51 @@ pub(super) struct Value {
     pub quoted: bool,
     /// It follows its `=` without a space, as in a shell.
     tight: bool,
+    /// It is the rest of a line such as `NAME=value`, so it may hold anything.
+    variable: bool,
 }
 
 impl Value {
-    pub(super) fn at(bytes: &[u8], from: usize, starts_line: bool) -> Option<Self> {
+    pub(super) fn at(bytes: &[u8], from: usize, name: &Name) -> Option<Self> {
+        let from = from + if has_at(bytes, from, "** ") { 2 } else { 0 };
         let start = BLANK.run_end_within(bytes, from, 32);
         let tight = start == from && before(bytes, from) == b'=';
-        let quote = BACKSLASH.run_end_within(bytes, start + usize::from(at(bytes, start) == b'b'), 8);
+        let quote =
+            BACKSLASH.run_end_within(bytes, start + usize::from(matches!(at(bytes, start), b'b' | b'r' | b'u')), 8);
         if QUOTE.has(at(bytes, quote)) {
             let escapes = quote - BACKSLASH.run_start(bytes, quote, 8);
-            return Some(Self { span: quote + 1..closing_quote(bytes, quote, escapes)?, quoted: true, tight });
+            return Some(Self {
+                span: quote + 1..closing_quote(bytes, quote, escapes)?,
+                quoted: true,
+                tight,
+                variable: false,
+            });
         }
-        let ends = if starts_line { &ENDS } else { &ENDS_INLINE };
+        let variable = name.starts_line && name.shouts && tight;
+        let ends = if name.starts_line { &ENDS } else { &ENDS_INLINE };
         let rest = window(bytes, start, LONGEST);
-        let mut text = &rest[..rest.iter().position(|&byte| ends.has(byte) || !byte.is_ascii()).unwrap_or(rest.len())];
+        // Of other scripts only accented Latin letters belong to a value: Chinese goes on without a space.
+        let is_foreign = |byte: u8| byte >= 0xC0 && !(variable && matches!(byte, 0xC2..=0xC5));
+        let length = rest.iter().position(|&byte| ends.has(byte) || is_foreign(byte));
+        let cut_short = usize::from(at(bytes, start + rest.len()) & 0xC0 == 0x80);
+let mut text = &rest[..length.unwrap_or(rest.len() - cut_short)];
         // `Password=x;Database=y` and `password=x&user=y` are lists, wherever they start.
         if let Some(equals) = memchr::memchr(b'=', text) {
             let name = DOTTED.run_start(text, equals, 32);
-            if equals - name >= 2 && matches!(before(text, name), b';' | b'&' | b',') {
+            let is_name = equals - name >= if variable { 4 } else { 2 };
+            if is_name && matches!(before(text, name), b';' | b'&' | b',') {
                 text = &text[..name];
             }
         }
         while let [rest @ .., b',' | b';' | b'&' | b'.'] = text {
             text = rest;
         }
-        (!text.is_empty()).then_some(Self { span: start..start + text.len(), quoted: false, tight })
+        (!text.is_empty()).then_some(Self { span: start..start + text.len(), quoted: false, tight, variable })
+    }
+
+    /// People also make up the `JWT_SECRET` in their `.env` file.
+    pub(super) fn is_secret(&self, bytes: &[u8], name: &Name) -> bool {
+        self.is_key(bytes) || name.starts_line && name.shouts && self.tight && self.is_password(bytes, name)
     }
 
     pub(super) fn is_key(&self, bytes: &[u8]) -> bool {
@@ -74,11 +96,11 @@ impl Value {
                 && has(u8::is_ascii_lowercase)
                 && !text.contains(&b' ');
         }
-        if text.contains(&b' ') || !text.is_ascii() {
+        if text.contains(&b' ') || !text.is_ascii() && !self.variable {
             // Otherwise it is a message or a translation.
             return self.quoted && name.shouts && self.tight || digit && symbol && !text.contains(&b' ');
         }
-        let is_setting = name.starts_line && (self.tight && name.shouts || self.is_whole_yaml_value(bytes));
+        let is_setting = self.variable || name.starts_line && self.is_whole_yaml_value(bytes);
         if digit || symbol {
             return self.quoted || is_setting || symbol || !reads_as_words(text) || self.tight && self.ends_word(bytes);
         }
@@ -88,11 +110,12 @@ impl Value {
 
     /// A call, an index, a type or a field, none of which has quotes around it.
     fn is_code(&self, bytes: &[u8]) -> bool {
-        if self.quoted {
+        let text = &bytes[self.span.clone()];
+        let is_plain_setting = self.variable && self.ends_line(bytes) && !b"()[]{}".contains(&text[text.len() - 1]);
+        if self.quoted || is_plain_setting {
             return false;
         }
-        let text = &bytes[self.span.clone()];
-        let start = text.iter().take_while(|byte| b"&*!(".contains(byte)).count();
+        let start = text.iter().take_while(|byte| b"&*!($".contains(byte)).count();
         let name_end = DOTTED.run_end(text, start);
         let name = &text[start..name_end];
         let is_name =
@@ -100,7 +123,11 @@ impl Value {
         let follows = window(bytes, self.span.start + name_end, 2);
         let is_applied =
             matches!(follows, [b'(' | b'[' | b'<' | b'{', ..] | b"::" | b"!(" | b"?." | b">=") && follows != b"</";
-        let is_field = name_end == text.len() && name.contains(&b'.') && !self.tight && reads_as_words(name);
+        let is_field = name_end == text.len()
+            && name.contains(&b'.')
+            && !self.tight
+            && count_numbers(name) <= 1
+            && name.split(|&byte| byte == b'.').any(|part| part.len() > 2 && reads_as_words(part));
         let is_closed = || follows == b"::" || follows == b"()" || !self.is_whole_yaml_value(bytes);
         let is_cast = text[0] == b'(' && !self.tight;
         // `password: Secret2,` and `token = next2;` go on as only code does.
@@ -112,8 +139,12 @@ impl Value {
     }
 
     fn is_whole_yaml_value(&self, bytes: &[u8]) -> bool {
+        bytes[..self.span.start].ends_with(b": ") && self.ends_line(bytes)
+    }
+
+    fn ends_line(&self, bytes: &[u8]) -> bool {
         let end = self.span.end;
-        bytes[..self.span.start].ends_with(b": ") && (end == bytes.len() || skip_line_break(bytes, end) > end)
+        end == bytes.len() || skip_line_break(bytes, end) > end
     }
 
     /// Not `password=name2,` or `password=name2)`, which pass a variable to a function.
@@ -148,10 +179,11 @@ fn closing_quote(bytes: &[u8], open: usize, escapes: usize) -> Option<usize> {
 
 pub(super) fn is_url_password(user: &[u8], password: &[u8]) -> bool {
     // `host:8080?to=someone@example.org` has no user.
-    let is_port = matches!(password.iter().find(|byte| !byte.is_ascii_digit()), Some(b'?' | b'#' | b','))
+    let is_port = matches!(password.iter().find(|byte| !byte.is_ascii_digit()), Some(b'?' | b'#' | b',' | b'/'))
         && password[0].is_ascii_digit()
-        && (user.contains(&b'.') || user == b"localhost");
-    password.len() >= 5 && password != user && !is_port && !is_stand_in(password)
+        && (user.contains(&b'.') || user == b"localhost" || password.contains(&b'/'));
+    let is_path = password.contains(&b'/') && (user.contains(&b'.') || reads_as_words(password));
+    password.len() >= 5 && !is_path && password != user && !is_port && !is_stand_in(password)
 }
 
 /// The passwords of manuals and test fixtures, and references to real ones.
