@@ -58,6 +58,11 @@ fn behind(words: &[&str], directory: &Path, layers: usize) -> Source {
         "python" | "pythonw" | "py" | "pypy" | "node" | "nodejs" | "deno" | "tsx" | "ts-node" | "ruby" | "perl"
         | "php" | "java" | "dotnet" => script(arguments, directory),
         "sh" | "bash" | "zsh" | "dash" | "cmd" => shell(arguments, directory, layers - 1),
+        "go" | "cargo" if arguments.first() == Some(&"run") => Some(Source::local(directory)),
+        "op" | "doppler" | "dotenv" | "dotenvx" | "infisical" | "aws-vault" | "mise" => {
+            let start = arguments.iter().position(|word| *word == "--");
+            start.map(|start| behind(&arguments[start + 1..], directory, layers - 1))
+        }
         "env" | "exec" => {
             let Parsed { rest, .. } = Parsed::of(arguments, ENV);
             Some(behind(without_assignments(rest), directory, layers - 1))

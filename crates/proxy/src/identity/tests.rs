@@ -23,6 +23,7 @@ fn the_name_source_and_version_are_found_behind_launchers() {
         ("uvx|--python|3.12|mcp-server-git|-r|.", "mcp-server-git", "Python package mcp-server-git", None),
         ("uvx|--from|Notes_Server[all]==2|notes", "notes-server", "Python package notes-server", None),
         ("uvx|--from|git+https://me:pw@git.example/a/notes.git@v2|x", "notes", "git.example/a/notes", Some("v2")),
+        ("op|run|--|uvx|notes", "notes", "Python package notes", None),
         ("pipx|run|notes", "notes", "Python package notes", None),
         ("uv|--directory|/no/weather|run|forecast.py", "forecast", "/no/weather/forecast.py", None),
         ("uv|run|--with|mcp|mcp|run|notes.py", "notes", "/no/project/notes.py", None),

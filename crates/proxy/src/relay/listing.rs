@@ -81,6 +81,8 @@ impl Relay {
                 _ => break,
             }
         }
+        // A server does not escape its version's pin by listing nothing.
+        self.vet_version();
         self.state.lock().listed_at = Some(Instant::now());
         self.watch_pins();
     }

@@ -23,7 +23,7 @@ fn parse(file: &Path) -> Result<Vec<(String, Listing)>> {
     let (mut servers, mut start) = (Servers::default(), 0);
     while values.next().transpose()?.is_some() {
         // Read as strictly as a message: of two equal keys, a host might take the one that the scan did not.
-        let source = text[start..values.byte_offset()].trim();
+        let source = text[start..values.byte_offset()].trim().replace('\r', " ");
         servers.collect(&name, Document::parse(source.as_bytes(), Limits::default().nesting)?.root().to_value())?;
         start = values.byte_offset();
     }

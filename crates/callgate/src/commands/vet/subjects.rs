@@ -1,5 +1,6 @@
 //! The servers that `scan` and `tools` look at, wherever their tools come from.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -8,10 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use callgate_engine::Timestamp;
 use callgate_engine::text::{excerpt, visible};
-use callgate_gate::Gate;
+use callgate_gate::{Change, Gate};
 use callgate_hosts::{Transport, servers_in};
 use callgate_proxy::ServerCommand;
 use callgate_proxy::client::{Client, Listing};
+use callgate_store::Pin;
 
 use super::saved;
 use crate::context::PolicyArgs;
@@ -189,8 +191,24 @@ impl Start {
     }
 }
 
+/// The servers seen so far, with what they offer but is withheld in place of what it would replace.
 fn pinned(gate: &Gate) -> Result<Vec<Subject>> {
-    let subject =
-        |(name, tools)| Subject { name, file: None, outcome: Outcome::Listed(Listing { instructions: None, tools }) };
-    Ok(gate.pinned_tools()?.into_iter().map(subject).collect())
+    let mut servers = BTreeMap::<_, Listing>::new();
+    for (name, tools) in gate.pinned_tools()? {
+        servers.entry(name).or_default().tools = tools;
+    }
+    for review in gate.reviews()? {
+        let listing = servers.entry(review.server).or_default();
+        let replaced: HashSet<_> = review.changes.iter().filter_map(|change| change.pin.tool()).collect();
+        listing.tools.retain(|tool| tool["name"].as_str().is_none_or(|name| !replaced.contains(name)));
+        for Change { pin, .. } in review.changes {
+            if pin.item == Pin::INSTRUCTIONS {
+                listing.instructions = pin.content.as_str().map(Into::into);
+            } else if pin.tool().is_some() {
+                listing.tools.push(pin.content);
+            }
+        }
+    }
+    let subject = |(name, listing)| Subject { name, file: None, outcome: Outcome::Listed(listing) };
+    Ok(servers.into_iter().map(subject).collect())
 }

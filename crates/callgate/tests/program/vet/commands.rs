@@ -17,7 +17,7 @@ fn scan_reads_a_saved_list_in_every_usual_shape() {
     let function = json!({"type": "function", "function": {"name": "add", "parameters": {"description": POISON}}});
     for text in [
         json!([add]).to_string(),
-        format!("\u{feff}{:#}\r\n", json!({"tools": [add]})),
+        format!("\u{feff}{:#}\n", json!({"tools": [add]})).replace('\n', "\r\n"),
         format!("{}\n{}", json!({"id": 1, "result": {}}), json!({"id": 2, "result": {"tools": [add]}})),
         json!([{"server": "sums", "tools": [add]}]).to_string(),
         json!({"sums": [add]}).to_string(),

@@ -59,6 +59,7 @@ fn a_poisoned_tool_is_withheld_on_first_use_and_shown_whole_but_for_secrets() {
     poisoned["inputSchema"]["password"] = POISON.into();
     assert!(listed(&mut scratch.wrap("sums", &[poisoned])).is_empty());
     scratch.run(&["pin"]).exits(1).says("definition.concealment").says(&format!("+ inputSchema.password: {POISON}"));
+    scratch.run(&["scan"]).exits(1).says("sums: 1 tool, 1 finding");
     assert!(!scratch.state_holds(&secret()));
 }
 
