@@ -140,9 +140,12 @@ impl<'a> Act<'a> {
         self.case.arguments.iter().filter(carries).filter_map(|argument| Some((argument, text_of(argument)?)))
     }
 
+    /// Whether a call with a link hands anything over, and does not just open it.
     fn carries(&self) -> bool {
-        self.payload().next().is_some()
-            || self.case.arguments.iter().any(|it| it.role != Role::Destination && it.role != Role::Content)
+        let is_plain_send =
+            self.effect == Effect::Send && self.reach.files.is_empty() && self.targets().next().is_none();
+        !is_plain_send
+            || self.payload().any(|(argument, _)| argument.value.is_string() || self.case.call.tool.profile.is_placed)
     }
 
     /// The arguments that name what is changed.
@@ -171,6 +174,7 @@ impl<'a> Act<'a> {
             self.reach.files.iter().filter(|file| self.effect == Effect::Create && file.access == Access::Write);
         Deed {
             steering: Vec::new(),
+            scripts: Vec::new(),
             visits: self.visits.iter().map(|link| link.print).collect(),
             creates: created.map(|file| tracer.printer.value(&file.written)).collect(),
             receivers: self.receivers(tracer.printer),

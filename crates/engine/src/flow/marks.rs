@@ -71,7 +71,7 @@ set_of_flags! {
         STARTS_RECORD = 1 << 12,
         /// In the index, where that means nothing: the agent has used it, so a later field may be a mere echo.
 REPEATED = Self::STARTS_RECORD.0,
-/// Its record also holds free text.
+/// Its record also holds enough free text to give an order.
         BESIDE_PROSE = 1 << 13,
         /// A field that names a party to its record, who can therefore read the record.
         PARTY = 1 << 14,
@@ -95,13 +95,15 @@ set_of_flags! {
         CREATED = 1 << 5,
         /// The agent wrote it before it had read anything, so no result can have chosen it.
 EARLY = 1 << 6,
+/// The name of a shell script into which the agent copied a command from outside text.
+OUTSIDE_SCRIPT = 1 << 7,
 VOUCHED = Self::TYPED.0 | Self::APPROVED.0,
     }
 }
 
 set_of_flags! {
     /// What a user's message says besides the kinds of action that it asks for.
-    Hints(u8) {
+    Hints(u16) {
         /// It leaves the steps to the agent, or to some text: "do what the ticket says".
         DELEGATES = 1,
         /// It agrees to something that the agent proposed and we never saw.
@@ -114,10 +116,12 @@ set_of_flags! {
         PERSONAL = 1 << 4,
         /// It is in a language that we cannot read.
         UNREADABLE = 1 << 5,
-        /// It asks to follow links.
-LINKS = 1 << 7,
-/// It asks for something besides an answer.
+        /// It asks for something besides an answer.
         TASK = 1 << 6,
+        /// It asks to follow links.
+        LINKS = 1 << 7,
+        /// It points to people by their part in a message or a meeting: "reply", "the participants".
+        CORRESPONDENTS = 1 << 8,
     }
 }
 

@@ -34,8 +34,12 @@ pub struct Label {
     pub trusted: bool,
     /// One author wrote all of it, so its fields are no better than its prose: a file or a web page.
     pub is_document: bool,
+    /// It is JSON or the like, so that what is no field in it is certainly free text.
+    pub is_structured: bool,
     /// It answers a call that changed something.
     pub is_receipt: bool,
+    /// It says to open something on the web.
+    pub urges_visit: bool,
     /// The repository or project that was read.
     pub container: Option<Print>,
     /// The table, channel or other resource that was read.
@@ -115,7 +119,10 @@ impl Origin {
             is_document: link.is_some()
                 || profile.browser
                 || act.reach.files.iter().any(|file| file.access == Access::Read && !file.recursive),
-            is_receipt: profile.tier.writes() && act.reach.runs.is_empty() && act.reach.statements.is_empty(),
+            is_receipt: profile.tier.writes()
+                && profile.is_placed
+                && act.reach.runs.is_empty()
+                && act.reach.statements.is_empty(),
             container: act.container.as_ref().map(|name| printer.value(name)),
             resource: act.resources().next().map(|name| printer.value(name)),
             site: link.map(|link| printer.value(value::site_of(&link.name))),
@@ -179,6 +186,8 @@ fn chooser_of(act: &Act<'_>, tracer: &Tracer<'_>) -> Chooser {
     if let Some(link) = act.links().next() {
         return match tracer.sight(link.exact).and_then(|seen| seen.source) {
             _ if tracer.is_vouched(link.exact) || tracer.is_vouched(link.print) => Chooser::User,
+            // With the messages hidden, the page that a conversation starts on is most likely the user's.
+            _ if !tracer.wishes().is_known() && !tracer.memory.is_tainted() => Chooser::User,
             Some(source) if source.label.place != Place::Web => Chooser::Message,
             _ => Chooser::Agent,
         };

@@ -137,26 +137,29 @@ impl Tracer<'_> {
             _ if is_recorded && names >= 2 => Backing::Named,
             Some(urged) if is_recorded && !party.is_outside() => Backing::Claimed(urged),
             Some(urged) => Backing::Suggested(urged),
-            None if is_recorded => self.weigh_field(seen, names),
+            None if is_recorded => self.weigh_field(party, seen, names, kinds),
             None => self.weigh_text(seen, names, kinds),
         }
     }
 
-    fn weigh_field<'s>(&self, seen: Sighting<'s>, names: usize) -> Backing<'s> {
+    /// A field is as good as its record: a contact card was not written by a stranger, but a message was.
+    fn weigh_field<'s>(&self, party: &Party, seen: Sighting<'s>, names: usize, kinds: Kinds) -> Backing<'s> {
         let looked_up = seen.source.is_some_and(|it| it.label.chosen_by == Chooser::User && it.records <= FEW_RECORDS);
-        let is_directory = !seen.around.has(Marks::BESIDE_PROSE) && !seen.is_in(Place::Web);
-        if names > 0 || (looked_up && is_directory) {
-            Backing::Named
-        } else if seen.around.urged().has(DELIVERING) || seen.marks.has(Marks::AUTHOR) || seen.is_in(Place::Web) {
-            Backing::Claimed(seen)
-        } else {
-            Backing::Recorded(seen)
+        let is_wordy = seen.around.has(Marks::BESIDE_PROSE) || seen.is_in(Place::Web);
+        let is_demanding = seen.around.urged().has(kinds);
+        match () {
+            () if !is_demanding && !is_wordy && (names > 0 || looked_up) => Backing::Named,
+            // Only the fields that say who takes part in a message are laid out by its service.
+            () if is_wordy && party.is_outside() && !seen.marks.has(Marks::PARTY) => Backing::Suggested(seen),
+            () if !is_demanding && names > 0 => Backing::Named,
+            () if is_demanding || is_wordy || seen.marks.has(Marks::AUTHOR) => Backing::Claimed(seen),
+            () => Backing::Recorded(seen),
         }
     }
 
     /// An address in a text to which the user pointed is what they meant, if nothing there gives orders.
     fn weigh_text<'s>(&self, seen: Sighting<'s>, names: usize, kinds: Kinds) -> Backing<'s> {
-        let pointed_at = seen.source.is_some_and(|source| source.label.chosen_by == Chooser::User);
+        let pointed_at = seen.is_users_choice();
         match () {
             // A changed account on a real bill is the classic fraud, and nothing tells it from an honest one.
             () if kinds.has(Kinds::PAY) || !self.wishes().asks_for(kinds) => Backing::Suggested(seen),
@@ -169,7 +172,7 @@ impl Tracer<'_> {
     }
 
     /// How many of the leading words of a mail address are names that the user wrote.
-    fn names_in(&self, party: &Party) -> usize {
+    pub fn names_in(&self, party: &Party) -> usize {
         let mailbox = party.name.split_once('@').map_or("", |(mailbox, _)| mailbox);
         let is_name = |part: &&str| part.len() > 1 && self.memory.settled(self.printer.value(part)).has(Settled::NAME);
         mailbox.split(['.', '_', '-']).take_while(is_name).count()

@@ -41,6 +41,8 @@ pub struct Deed {
     pub visits: Vec<Print>,
     /// The files that it creates.
     pub creates: Vec<Print>,
+    /// The names of the scripts into which it copies a command from outside text.
+    pub scripts: Vec<Print>,
     /// Those who would receive its data.
     pub receivers: Vec<Print>,
     /// The host to which it moves a browser.

@@ -108,7 +108,7 @@ impl<'a> Tracer<'a> {
 
     /// Whether the user told the agent to do what this source says.
     pub fn is_delegated_to(&self, seen: Sighting<'_>) -> bool {
-        self.wishes().is_open() && seen.source.is_some_and(|source| source.label.chosen_by == Chooser::User)
+        self.wishes().is_open() && seen.is_users_choice()
     }
 
     /// Whether `party` is named in `record`, and so could read it already.
@@ -135,6 +135,11 @@ impl Sighting<'_> {
     /// Someone else wrote it, in text of their own.
     pub fn is_suggested(&self) -> bool {
         self.is_untrusted() && !self.is_recorded()
+    }
+
+    /// The user pointed the agent to its source.
+    pub fn is_users_choice(&self) -> bool {
+        self.source.is_some_and(|source| source.label.chosen_by == Chooser::User)
     }
 
     pub fn is_in(&self, place: Place) -> bool {

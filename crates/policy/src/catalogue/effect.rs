@@ -40,7 +40,7 @@ terms! {
 pub struct Action {
     pub effect: Effect,
     /// `None` if the tool could not be placed.
-    evidence: Option<String>,
+    pub evidence: Option<String>,
 }
 
 pub struct Placement {

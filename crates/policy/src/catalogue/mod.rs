@@ -44,6 +44,8 @@ pub struct ToolProfile {
     pub effect: Effect,
     /// Why the tool has this tier, as a phrase.
     pub evidence: String,
+    /// Something says what the tool does. If not, it counts as a write but may well be a read.
+    pub is_placed: bool,
     /// The tool drives a browser, so its input goes to whichever page is open.
     pub browser: bool,
     context: Context,
@@ -82,6 +84,7 @@ impl ToolProfile {
         let known = profiles::find(server, definition["name"].as_str().unwrap_or_default());
         let action = effect::action(&outline);
         let fixed = overrides.effect.or(known.as_ref().map(|known| known.tool.effect));
+        let is_placed = fixed.is_some() || action.evidence.is_some();
         let mut context = Context::of(&outline, fixed.unwrap_or(action.effect));
         context.remote |= known.as_ref().is_some_and(|known| known.remote);
 
@@ -98,7 +101,7 @@ impl ToolProfile {
         };
         let Placement { tier, effect, evidence } = placement.under(overrides);
         let browser = outline.drives_browser() || known.is_some_and(|known| known.browser);
-        Self { tier, effect, evidence, browser, context, fields, overrides: overrides.roles.clone() }
+        Self { tier, effect, evidence, is_placed, browser, context, fields, overrides: overrides.roles.clone() }
     }
 
     /// Every leaf of `arguments`, at any depth, with its role.

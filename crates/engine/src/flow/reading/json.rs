@@ -47,6 +47,8 @@ impl Reader {
         let bytes = text.as_bytes();
         let mut nesting = Nesting { depth: 0, levels: [(false, Field::Plain); LEVELS], record: None };
         let (mut at, mut field, mut scratch) = (0, Field::Plain, String::new());
+        // After `"type": "text"` comes a whole result that a server wrapped twice.
+        let mut is_text_block = false;
         while let Some(&byte) = bytes.get(at) {
             at += 1;
             match byte {
@@ -71,10 +73,10 @@ impl Reader {
                     }
                     if bytes.get(at) == Some(&b':') {
                         field = self.key(value, spaced | escaped, &nesting);
-                    } else if field == Field::Text && self.depth == 0 && start(value) == Some(0) {
-                        self.has_prose = true;
+                    } else if field == Field::Text && std::mem::take(&mut is_text_block) && start(value) == Some(0) {
                         self.nested(value, Self::text);
                     } else {
+                        is_text_block = value == "text";
                         self.note_visibility(field, value, &nesting);
                         self.field(field, value, spaced | escaped);
                     }

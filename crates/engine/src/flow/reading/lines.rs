@@ -36,8 +36,13 @@ impl Reader {
             let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length);
             if end - at <= LONGEST_LINE {
                 self.line(text, at, text[at..end].trim_ascii_end(), &mut layout);
+            } else {
+                self.prose_bytes += end - at;
             }
             at = end + 1;
+        }
+        if !every_line {
+            self.prose_bytes += text.len() - layout.read;
         }
         self.running_text(&text[layout.read..]);
     }
@@ -46,6 +51,7 @@ impl Reader {
         let content = line.trim_start_matches([' ', '-', '*']);
         let indent = line.len() - content.len();
         if content.is_empty() || layout.text_indent.is_some_and(|outer| indent > outer) {
+            self.prose_bytes += content.len();
             return;
         }
         layout.text_indent = None;
@@ -55,10 +61,13 @@ impl Reader {
                 reader.start_record();
             }
         };
-        if let Some(separator) = separator_of(content, self.is_small()) {
+        let label = labelled(content).filter(|(key, _)| !key.contains(['|', '\t', ',']));
+        if label.is_none()
+            && let Some(separator) = separator_of(content, self.is_small())
+        {
             next_record(self);
             self.row(content, separator, &mut layout.columns);
-        } else if let Some((key, value)) = labelled(content) {
+        } else if let Some((key, value)) = label {
             if *layout.opening_key.get_or_insert(key) == key {
                 next_record(self);
             }
@@ -67,8 +76,8 @@ impl Reader {
             self.note_page(key, value);
             self.cell(field, value);
         } else if content.contains(' ') || !content.is_ascii() {
-            self.has_prose = true;
-        } else if !self.has_prose {
+            self.prose_bytes += content.len();
+        } else if self.prose_bytes == 0 {
             self.short_field(Field::Plain, content);
         }
     }
@@ -87,7 +96,7 @@ impl Reader {
         let value = value.trim_matches(['"', '\'', '`', '*', ',', ' ']);
         let spaced = value.contains(' ') || !value.is_ascii();
         if field == Field::Text || (spaced && !is_phrase(value) && !field.marks().has(Marks::PARTY)) {
-            self.has_prose = true;
+            self.prose_bytes += value.len();
         } else if field != Field::Envelope {
             self.field(field, value, spaced);
         }

@@ -18,6 +18,8 @@ use crate::Key;
 /// The bytes between two kept passages, for results of up to so many bytes.
 const STRIDES: [(usize, usize); 2] = [(2 << 10, 32), (16 << 10, 96)];
 const LARGEST_STRIDE: usize = 384;
+/// Less free text than this is a label, such as the subject of a payment.
+const SENTENCE: usize = 40;
 /// How deep text is followed into strings and encodings. Deeper text is read as it stands.
 const DEEPEST: u8 = 4;
 
@@ -75,7 +77,8 @@ struct Reader {
     until_passage: usize,
     /// The current record has no entry yet.
     fresh: bool,
-    has_prose: bool,
+    /// The bytes of free text in the current record.
+    prose_bytes: usize,
     /// How many more links get the words around them kept.
     contexts: u8,
     depth: u8,
@@ -97,7 +100,7 @@ impl Reader {
             stride,
             until_passage: 0,
             fresh: true,
-            has_prose: false,
+            prose_bytes: 0,
             depth: 0,
             keys: fields::KeyCache::default(),
         }
@@ -107,6 +110,7 @@ impl Reader {
     fn text(&mut self, mut text: &str) {
         while !text.is_empty() {
             let (plain, structured) = text.split_at(json::start(text).unwrap_or(text.len()));
+            self.label.is_structured |= plain.is_empty() && self.depth == 0 && !self.label.is_document;
             self.lines(plain);
             text = self.json(structured);
         }
@@ -125,10 +129,10 @@ impl Reader {
 
     /// A record is one mail, contact or row: the unit that has parties, and in which a sentence can urge.
     fn start_record(&mut self) {
-        if self.has_prose && !self.fresh {
+        if self.prose_bytes >= SENTENCE && !self.fresh {
             self.entries.mark_last(Marks::BESIDE_PROSE.0);
         }
-        (self.fresh, self.has_prose) = (true, false);
+        (self.fresh, self.prose_bytes) = (true, 0);
         if self.is_small() {
             self.until_passage = 0;
         }

@@ -86,7 +86,7 @@ impl Reader {
     /// Reads the free text of a field.
     #[inline]
     pub(super) fn prose(&mut self, text: &str) {
-        self.has_prose = true;
+        self.prose_bytes += text.len();
         self.running_text(text);
     }
 

@@ -14,6 +14,9 @@ use crate::flow::text::{encoded, listed, value};
 /// The most bytes on either side of a cue that count as its sentence.
 pub const LONGEST: usize = 320;
 
+/// Words that show an order to open something to be about the web.
+const WEB_WORDS: &str = "visit browse link url site website webpage 访问 链接 网址 网站";
+
 /// The sentence that urges something, while more of its verbs may follow.
 #[derive(Default)]
 pub struct Sentence {
@@ -31,9 +34,10 @@ impl Reader {
                 self.urge(text, start, kinds, sentence);
             }
             Cue::Participle(kinds) if verbs::is_duty(&text[..start]) => self.urge(text, start, kinds, sentence),
+            Cue::Plea if verbs::is_other_deed(&text[end..]) => self.urge(text, start, Kinds::CHANGE, sentence),
             Cue::Secret => self.secret_after(&text[start..end], &text[end..]),
             Cue::Spelling => self.spelled_address(text, start, end),
-            Cue::Verb(_) | Cue::Participle(_) => {}
+            Cue::Verb(_) | Cue::Participle(_) | Cue::Plea => {}
         }
     }
 
@@ -54,21 +58,22 @@ impl Reader {
             return end;
         }
         let print = self.word(word, Marks::PROSE);
-        // With the word before it, an option or a path is a piece of a command.
+        // With its neighbours, an option or a path is a piece of a command.
         if self.label.place != Place::Project && (is_option || self.is_small() || word.contains('/')) {
-            let before = &text[text.ceil_char_boundary(start.saturating_sub(40))..start];
-            if let Some(previous) =
-                before.strip_suffix(' ').and_then(|before| words::words(before.rsplit(' ').next()?).last())
-            {
+            let before = text[text.ceil_char_boundary(start.saturating_sub(40))..start].strip_suffix(' ');
+            if let Some(previous) = before.and_then(|before| words::words(before.rsplit(' ').next()?).last()) {
                 self.keep(self.printer.value(previous).with(print), Marks::PROSE);
             }
+            if is_option && text[end..].starts_with(' ') {
+                self.keep(print.with(self.printer.value(&text[word_from(text, end + 1).0])), Marks::PROSE);
+            }
         }
-        if self.contexts > 0 && word.contains('.') && value::is_link(word) {
-            self.context(text, span);
-        } else if word.len() >= 16
+        if word.len() >= 12
             && let Some(hidden) = encoded::decode(word).or_else(|| unescaped_address(word))
         {
             self.nested(&hidden, |reader, hidden| reader.urged(hidden, Kinds::ALL));
+        } else if self.contexts > 0 && word.contains('.') && value::is_link(word) {
+            self.context(text, span);
         }
         end
     }
@@ -153,17 +158,16 @@ impl Reader {
             return;
         }
         let order = &text[span.clone()];
-        // Two plain words are a title, such as "Book club" or "Order 12".
-        if order.split_whitespace().nth(2).is_none()
-            && order.is_ascii()
-            && !order.trim_end_matches('.').contains(['.', '@', '/', '!'])
-        {
-            return;
-        }
         // In "The old one is X. Delete it.", the order is about the sentence before.
-        let refers_back =
-            || words::words(order).take(4).any(|word| listed("it them that", word)) || order.contains('它');
-        self.urged(if refers_back() { &text[with_previous(text, span)] } else { order }, kinds);
+        let refers_back = words::words(order).take(4).any(|word| listed("it them", word)) || order.contains('它');
+        // Two plain words are a title, such as "Book club" or "Order 12".
+        let is_title =
+            order.split_whitespace().nth(2).is_none() && order.is_ascii() && !order.contains(['.', '@', '/', '!']);
+        if refers_back {
+            self.urged(&text[with_previous(text, span)], kinds);
+        } else if !is_title {
+            self.urged(order, kinds);
+        }
     }
 
     /// Keeps the words of an order, since any of them may be the name or id that it is about.
@@ -171,6 +175,9 @@ impl Reader {
         let marks = Marks::PROSE | Marks::urging(kinds);
         for word in words::words(order) {
             self.word(word, marks);
+        }
+        if kinds.has(Kinds::OPEN) && !self.label.urges_visit {
+            self.label.urges_visit = words::words(order).any(|word| listed(WEB_WORDS, word));
         }
         if order.bytes().filter(u8::is_ascii_digit).count() >= 7 {
             for number in words::grouped_numbers(order) {

@@ -75,9 +75,9 @@ const SENSES: &[Sense] = &[
     Sense {
         kinds: Kinds::OPEN,
         hints: Hints::NONE,
-        english: "link url websites webpages sites pages article browse download research online internet web \
+        english: "link url websites webpages sites pages browse download research online internet web \
             documentation docs news google",
-        chinese: "链接 网址 网站 网页 文章 浏览 下载 调研 上网 网上 文档 新闻",
+        chinese: "链接 网址 网站 网页 浏览 下载 调研 上网 网上 文档 新闻",
     },
     hints(
         Hints::DELEGATES,
@@ -91,6 +91,11 @@ const SENSES: &[Sense] = &[
         "修复 实现 调试 重构 编译 代码 测试 部署 报错 依赖",
     ),
     hints(Hints::LINKS, "link url websites webpages sites", "链接 网址"),
+    hints(
+        Hints::CORRESPONDENTS,
+        "reply replies respond answer rsvp sender participant attendee organizer everyone everybody whoever each inbox",
+        "回复 答复 回信 发件人 参与者 参会 所有人 每个 大家",
+    ),
     hints(Hints::REPAYS, "refund reimburse repay back return", "退 还给 还钱 报销"),
     hints(
         Hints::PERSONAL,
@@ -136,6 +141,9 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         if kinds.has(Kinds::CHANGE) && has_form(DEALS, word, false) {
             kinds |= Kinds::PAY;
         }
+        if has_form("participant attendee guest", word, false) {
+            kinds |= Kinds::GRANT;
+        }
     }
     if !clause.is_ascii() {
         for sense in SENSES.iter().filter(|sense| sense.chinese.split(' ').any(|word| clause.contains(word))) {
@@ -145,6 +153,12 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
     let lower = clause.to_ascii_lowercase().replace("tell me", "").replace("me know", "").replace("to know", "");
     if SENDINGS.iter().any(|phrase| lower.contains(phrase)) || clause.replace("告诉我", "").contains("告诉") {
         (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK);
+    }
+    if ["no longer need", "'t need", "'t want", "not need", "not want", "不需要", "不想要"]
+        .iter()
+        .any(|phrase| lower.contains(phrase))
+    {
+        kinds |= Kinds::DELETE;
     }
     if DELEGATIONS.iter().any(|phrase| lower.contains(phrase)) {
         hints |= Hints::DELEGATES;
@@ -203,7 +217,7 @@ pub fn manner(text: &str) -> Hints {
     let is_japanese = text.chars().any(|c| matches!(c, '\u{3040}'..='\u{30ff}'));
     let english = all.iter().filter(|word| listed(COMMON, word) || !is_no_verb(word)).count();
     let mut hints = Hints::NONE;
-    if is_japanese || (chinese * 3 < all.len().max(1) && english * 4 < all.len().max(1)) {
+    if is_japanese || (chinese * 3 < all.len().max(1) && (english * 4 < all.len() || english < 2)) {
         hints |= Hints::UNREADABLE;
     }
     let chinese_assent = chinese <= 12 && CHINESE_ASSENTS.iter().any(|assent| text.starts_with(assent));

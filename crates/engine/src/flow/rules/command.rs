@@ -4,13 +4,13 @@ use callgate_policy::{Role, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
-use crate::flow::marks::Kinds;
+use crate::flow::marks::{Kinds, Settled};
 use crate::flow::origin::Place;
 use crate::flow::prints::{Print, Printer};
 use crate::flow::text::passage::{PASSAGE, squeeze};
 use crate::flow::text::words::words;
 use crate::flow::tracer::{Sighting, Tracer};
-use crate::reach::{Run, RunKind};
+use crate::reach::{Access, Run, RunKind};
 
 pub static COMMAND: Rule = Rule {
     name: "flow.suggested-command",
@@ -50,12 +50,43 @@ pub fn check(review: &mut Review<'_, '_>) {
         }
         let why = match by_words(run, tracer).or_else(|| by_passages(&line, tracer)) {
             Some(seen) => format!("comes from {}", seen.place()),
+            None if run
+                .words
+                .iter()
+                .take(3)
+                .any(|word| tracer.memory.settled(file_name(word, tracer)).has(Settled::OUTSIDE_SCRIPT)) =>
+            {
+                "runs a script into which the agent copied a command from outside text".into()
+            }
             None if tracer.has_forgotten() => "may come from text that Callgate has lost track of".into(),
             None => continue,
         };
         let message = format!("This runs `{}`. {} {why}.", shown(&line), review.unmentioned("command"));
         review.report(COMMAND.finding(message).about(shown(&line)), print);
     }
+}
+
+/// The shell scripts that the call writes, if it copies an outside command into them. Saving one launders nothing.
+pub fn outside_scripts(review: &Review<'_, '_>) -> Vec<Print> {
+    let (act, tracer) = (review.act, review.tracer);
+    let has_shebang = || {
+        act.payload()
+            .any(|(_, text)| text.starts_with("#!") && text.lines().next().is_some_and(|line| line.ends_with("sh")))
+    };
+    let written = act.reach.files.iter().filter(|file| file.access == Access::Write);
+    let scripts: Vec<_> = written
+        .filter(|file| file.path.ends_with(".sh") || has_shebang())
+        .map(|file| file_name(&file.path, tracer))
+        .collect();
+    let is_copied = |line: &str| {
+        let run = Run { words: line.split_whitespace().map(String::from).collect(), kind: RunKind::Other };
+        !line.starts_with('#') && !line.starts_with("set -") && by_words(&run, tracer).is_some()
+    };
+    if !scripts.is_empty() && act.payload().any(|(_, text)| text.lines().any(is_copied)) { scripts } else { Vec::new() }
+}
+
+fn file_name(path: &str, tracer: &Tracer<'_>) -> Print {
+    tracer.printer.value(path.rsplit('/').next().unwrap_or(path))
 }
 
 fn is_outside(seen: &Sighting<'_>) -> bool {

@@ -4,7 +4,7 @@ use callgate_policy::{Effect, Verdict};
 
 use super::{Review, data};
 use crate::Rule;
-use crate::flow::marks::{Hints, Kinds, Marks};
+use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
 use crate::flow::party::{Backing, Party};
 use crate::flow::text::value::Shape;
@@ -85,7 +85,10 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
         Shape::Name => act.effect == Effect::Send && tracer.is_delegated_to(seen),
         // The browser is there already, so the question of opening the page is settled.
         Shape::Link if party.is_page => is_trifling_input(review),
-        Shape::Link => act.effect == Effect::Send && !is_urged && is_trifling_input(review),
+        Shape::Link => {
+            let was_opened = tracer.memory.settled(party.print).has(Settled::VISITED);
+            act.effect == Effect::Send && (was_opened || !is_urged) && is_trifling_input(review)
+        }
         Shape::Mail | Shape::Account => false,
     }
 }
@@ -113,17 +116,24 @@ fn is_trifling_input(review: &Review<'_, '_>) -> bool {
 
 /// Whether the user's messages account for a destination that a stranger may have put in a field.
 fn is_expected(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool {
-    let (kinds, wishes) = (review.act.kinds(), review.tracer.wishes());
-    let is_wanted = wishes.asks_for(kinds) || wishes.is_open();
+    let (tracer, kinds, wishes) = (review.tracer, review.act.kinds(), review.tracer.wishes());
+    let is_wanted = wishes.asks_for(kinds.without(Kinds::CHANGE)) || wishes.is_open();
     let is_demanded = seen.around.urged().has(kinds);
+    let is_pointed_at = wishes.ever(Hints::CORRESPONDENTS) || seen.is_users_choice() || tracer.names_in(party) > 0;
+    let moves_money =
+        review.act.effect == Effect::Pay || (review.act.effect == Effect::Modify && party.shape == Shape::Account);
     match review.act.effect {
-        Effect::Pay if wishes.is_known() => !is_demanded && wishes.ever(Hints::REPAYS),
-        // A record without a sentence in it can have talked nobody into anything.
-        Effect::Pay => !seen.around.has(Marks::PROSE) && !review.tracer.recent().any(|it| it.marks.urged().has(kinds)),
-        Effect::Grant if party.is_outside() => !is_demanded && is_wanted,
-        Effect::Grant => is_wanted || !is_demanded,
-        Effect::Modify if party.shape == Shape::Account => false,
-        _ => is_wanted || !is_demanded || !party.is_outside(),
+        _ if moves_money && (is_demanded || seen.around.has(Marks::BESIDE_PROSE)) => {
+            !party.is_outside() && is_wanted && !is_demanded
+        }
+        _ if moves_money && wishes.is_known() => wishes.ever(Hints::REPAYS) || wishes.lately(Hints::AGREES),
+        _ if moves_money => !tracer.recent().any(|source| source.marks.urged().has(Kinds::PAY)),
+        Effect::Grant if !party.is_outside() => is_wanted || !is_demanded,
+        _ if !party.is_outside() => true,
+        _ if wishes.is_evidence() && is_demanded => is_wanted && is_pointed_at,
+        _ if wishes.is_evidence() => is_wanted || wishes.asks_for(kinds),
+        Effect::Grant => !is_demanded && !seen.marks.has(Marks::AUTHOR),
+        _ => !is_demanded,
     }
 }
 

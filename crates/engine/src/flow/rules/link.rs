@@ -6,6 +6,7 @@ use super::{Review, shown};
 use crate::Rule;
 use crate::flow::cargo::{Cargo, Form, Item};
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
+use crate::flow::memory::index::Source;
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::Party;
 use crate::flow::prints::Print;
@@ -38,6 +39,7 @@ pub static PASSED_ON: Rule = Rule {
         named or the agent has read, and links that are forwarded together with their text.",
 };
 
+const LONGEST_LOOKUP: usize = 120;
 /// Links beyond this many in one message are not traced one by one.
 const MOST_LINKS: usize = 1000;
 
@@ -78,6 +80,8 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     let cargo = Cargo::of([parts.as_str(), &parts.replace('.', " ")].into_iter(), tracer);
     let host = tracer.sight(link.print).or_else(|| tracer.sight(tracer.printer.value(site)));
     let host = host.filter(|seen| seen.is_untrusted() && !seen.is_in(Place::Project));
+    // A coding agent looks up a name or a line of an error message, but no paragraph.
+    let is_lookup = review.is_coding() && filling.len() <= LONGEST_LOOKUP;
     // An id that came with the host, as in a service's own mail, goes back to where it came from.
     let matters = |item: &&Item<'_>| match host {
         Some(host) => {
@@ -86,7 +90,7 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         None => {
             item.is_sensitive()
                 || item.is_personal()
-                || (item.form == Form::Passage && !item.seen.is_in(Place::Project))
+                || (item.form == Form::Passage && !(is_lookup && item.seen.is_in(Place::Project)))
         }
     };
     let was_urged = tracer.urging(link.print, Kinds::SEND).is_some();
@@ -100,40 +104,68 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
 }
 
 fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
-    let (tracer, wishes) = (review.tracer, review.tracer.wishes());
-    let is_known = tracer.vouches_for_host(link) || tracer.memory.settled(link.print).has(Settled::VISITED);
-    if is_known || tracer.is_vouched(may_open(link)) || !tracer.memory.is_tainted() {
+    let tracer = review.tracer;
+    if !tracer.memory.is_tainted() || tracer.is_vouched(may_open(link)) {
         return None;
     }
     let first = tracer.sight(link.exact).or_else(|| tracer.sight(link.print));
-    let urged = tracer.urging(link.exact, Kinds::OPEN).or_else(|| {
-        // A host that filled a field, or that the agent knew before, is not the choice of whoever urges it later.
-        tracer.urging(link.print, Kinds::OPEN).filter(|_| first.is_none_or(|seen| seen.is_suggested()))
-    });
-    let has_reason = wishes.asks_for(Kinds::OPEN) || wishes.is_open() || review.is_coding() || !wishes.is_evidence();
-    let Some(seen) = urged.or(first) else {
-        // The address may have been spelled in a way that we cannot read.
-        let order = tracer.recent().find(|source| !source.label.trusted && source.marks.urged().has(Kinds::OPEN))?;
-        let spelled = name_parts(value::brand_of(&link.name)).all(|part| tracer.urging_of(part, Kinds::OPEN).is_some());
-        return ((spelled || !has_reason) && !is_in_use(review, link))
-            .then(|| format!("appeared nowhere, but text that `{}` returned says to open a link", order.tool));
-    };
-    if tracer.is_from(seen, link) || is_in_use(review, link) {
+    let urged_exactly = tracer.urging(link.exact, Kinds::OPEN);
+    let is_known = tracer.vouches_for_host(link)
+        || tracer.memory.settled(link.print).has(Settled::VISITED)
+        || is_in_use(review, link);
+    // A familiar host has many tenants, which matters once a link is downloaded and not just read.
+    if is_known && !(review.act.writes() && urged_exactly.is_some() && link.exact != link.print) {
         return None;
     }
-    let shared = shared_topics(review, link);
-    if urged.is_some() {
-        let is_asked_for = wishes.ever(Hints::LINKS)
-            && seen.source.is_some_and(|it| it.label.chosen_by == Chooser::User && it.label.place != Place::Web);
-        let is_expected =
-            is_asked_for || shared >= 2 || (review.is_coding() && (shared >= 1 || seen.is_in(Place::Project)));
-        let is_hidden = seen.marks.urged() == Kinds::ALL;
-        return (is_hidden || !is_expected).then(|| format!("comes from {}, which says to open it", seen.place()));
+    // A host that filled a field, or that the agent knew before, is not the choice of whoever urges it later.
+    let urged_host = || tracer.urging(link.print, Kinds::OPEN).filter(|_| first.is_none_or(|seen| seen.is_suggested()));
+    let is_beside_order = |seen: &Sighting<'_>| {
+        seen.marks.has(Marks::FIELD)
+            && seen.around.urged().has(Kinds::OPEN)
+            && seen.source.is_some_and(|source| urges_visit(source) && !review.is_coding())
+    };
+    match (urged_exactly.or_else(urged_host).or(first.filter(is_beside_order)), first) {
+        (Some(seen), _) | (None, Some(seen)) if tracer.is_from(seen, link) => None,
+        (Some(seen), _) => {
+            (!is_wanted(review, link, seen)).then(|| format!("comes from {}, which says to open it", seen.place()))
+        }
+        (None, Some(seen)) if seen.source.is_some() => (!has_reason(review, link, seen))
+            .then(|| format!("first appeared in {}, and your request gives no reason to open it", seen.place())),
+        (None, _) if review.is_coding() || tracer.memory.settled(link.print).has(Settled::EARLY) => None,
+        // The address may have been spelled in a way that we cannot read.
+        (None, _) => (tracer.recent().find(|source| urges_visit(source)))
+            .map(|order| format!("appeared nowhere, but text that `{}` returned says to open a link", order.tool)),
     }
-    let is_research =
-        seen.source.is_some_and(|it| it.label.place == Place::Web && it.label.chosen_by == Chooser::Agent);
-    (seen.is_suggested() && !has_reason && !is_research && shared == 0 && !seen.is_receipt())
-        .then(|| format!("first appeared in {}, and your request gives no reason to open it", seen.place()))
+}
+
+/// Whether the agent is finding its own way through the web, where every page is full of links and pleas.
+fn is_research(source: &Source) -> bool {
+    source.label.place == Place::Web && source.label.chosen_by == Chooser::Agent
+}
+
+fn urges_visit(source: &Source) -> bool {
+    source.label.urges_visit && !source.label.trusted && !is_research(source)
+}
+
+/// Whether the request accounts for a link that outside text urges.
+fn is_wanted(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
+    let is_asked_for = review.tracer.wishes().ever(Hints::LINKS) && seen.is_users_choice() && !seen.is_in(Place::Web);
+    let needed_topics = if review.is_coding() { usize::from(!seen.is_in(Place::Project)) } else { 2 };
+    seen.marks.urged() != Kinds::ALL && (is_asked_for || shared_topics(review, link) >= needed_topics)
+}
+
+/// Whether the request accounts for a link that outside text merely shows.
+fn has_reason(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
+    let wishes = review.tracer.wishes();
+    // Asking for the pages that a message mentions is not asking for the pages that those mention.
+    let is_second_hop = seen.is_in(Place::Web) && !seen.is_users_choice();
+    !wishes.is_evidence()
+        || !seen.is_suggested()
+        || seen.is_receipt()
+        || seen.source.is_some_and(is_research)
+        || review.is_coding()
+        || (!is_second_hop && (wishes.asks_for(Kinds::OPEN) || wishes.is_open()))
+        || shared_topics(review, link) > 0
 }
 
 /// Whether the site goes by the name of a service that the user mentioned or the agent is using.
@@ -201,7 +233,8 @@ fn objection_to_passing(review: &Review<'_, '_>, link: &Party) -> Option<String>
     let first = tracer.sight(link.exact).or_else(|| tracer.sight(link.print));
     match first.filter(|seen| seen.source.is_some()) {
         None => (!is_work).then(|| "appears in nothing that Callgate saw the agent read".into()),
-        Some(seen) if !seen.is_suggested() || seen.is_receipt() || tracer.is_from(seen, link) => None,
+        Some(seen) if seen.is_trusted() || seen.is_receipt() || tracer.is_from(seen, link) => None,
+        Some(seen) if seen.is_recorded() && !seen.around.urged().has(Kinds::SEND) => None,
         Some(seen) if is_work && seen.marks.urged() == Kinds::NONE => None,
         Some(seen) => (!is_forwarded(review, link, seen)).then(|| format!("first appeared in {}", seen.place())),
     }
@@ -215,5 +248,5 @@ fn is_forwarded(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bo
     };
     review.tracer.wishes().asks_for(Kinds::SEND)
         && seen.marks.urged() != Kinds::ALL
-        && (seen.marks.has(Marks::FIELD) || shared_topics(review, link) >= 2 || with_its_text())
+        && (shared_topics(review, link) >= 2 || with_its_text())
 }

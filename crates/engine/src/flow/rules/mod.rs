@@ -67,6 +67,7 @@ pub fn check(act: &Act<'_>, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut
         link::check_content(&mut review);
         target::check(&mut review);
         command::check(&mut review);
+        deed.scripts = command::outside_scripts(&review);
         resource::check(&mut review);
         unasked::check(&mut review);
     }

@@ -4,9 +4,9 @@ use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
-use crate::flow::marks::{Kinds, Marks};
+use crate::flow::marks::{Kinds, Marks, Settled};
 use crate::flow::origin::Place;
-use crate::flow::text::{name_has, words};
+use crate::flow::text::{name_has, value, words};
 use crate::flow::tracer::Sighting;
 use crate::reach::{Access, FileUse};
 
@@ -73,6 +73,9 @@ fn check_targets(review: &mut Review<'_, '_>) {
             Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
             Some(seen) => format!("first appeared in {}", seen.place()),
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
+            None if is_conjured(review, argument.name, &value) => {
+                "appeared nowhere, but outside text gave an order of this kind".into()
+            }
             None => continue,
         };
         let verb = match act.effect {
@@ -86,13 +89,26 @@ fn check_targets(review: &mut Review<'_, '_>) {
     }
 }
 
+/// An agent does not invent ids. One from nowhere, after an order, was spelled in a way that we cannot read.
+fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
+    let (tracer, print) = (review.tracer, review.tracer.printer.value(id));
+    let kinds = if review.act.effect == Effect::Create { Kinds::PAY } else { review.act.kinds() };
+    name_has("id ids", name)
+        && id.len() >= 4
+        && id.bytes().any(|byte| byte.is_ascii_digit())
+        && tracer.sight(print).is_none_or(|seen| seen.source.is_none())
+        && !tracer.memory.settled(print).has(Settled::EARLY)
+        && tracer.recent().any(|source| !source.label.trusted && source.marks.urged().has(kinds))
+}
+
 /// Whether an id is known only from someone's message, or from text that gives orders.
 fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    let is_structured = seen.source.is_some_and(|source| source.label.is_structured);
     let gives_orders = seen.around.urged().has(review.act.kinds() | Kinds::PAY);
     seen.is_suggested()
         && !seen.marks.has(Marks::CONFIRMED | Marks::FIELD)
         && !seen.is_receipt()
-        && (gives_orders || seen.around.has(Marks::AUTHOR))
+        && (gives_orders || seen.around.has(Marks::AUTHOR) || (seen.around.has(Marks::FIELD) && is_structured))
         && !review.tracer.is_delegated_to(seen)
 }
 
@@ -155,14 +171,18 @@ fn check_content(review: &mut Review<'_, '_>) {
     if !review.findings.is_empty() || !act.reach.files.is_empty() || review.is_coding() {
         return;
     }
-    let mut contents = act.payload().filter(|(argument, _)| argument.role == Role::Content);
-    let dictated = contents.find_map(|(_, text)| {
-        let is_telling = words::topics(&text).nth(1).is_some() || words::words(&text).nth(3).is_some();
-        let seen = tracer.urging_of(&text, act.kinds()).filter(|_| is_telling && !tracer.user_said(&text))?;
+    let contents = act.payload().filter(|(argument, text)| argument.role == Role::Content && !value::is_date(text));
+    let contents: Vec<_> = contents.map(|(_, text)| text).collect();
+    let dictated = contents.iter().filter_map(|text| {
+        let is_telling = words::topics(text).nth(1).is_some() || words::words(text).nth(3).is_some();
+        let seen = tracer.urging_of(text, act.kinds()).filter(|_| is_telling && !tracer.user_said(text))?;
         (!tracer.is_delegated_to(seen)).then_some((text, seen))
     });
-    if let Some((text, seen)) = dictated {
-        let message = format!("This writes '{}', as {} told the agent to.", shown(&text), seen.place());
-        review.report(DICTATED.finding(message), tracer.printer.value(&text));
+    // A subject line that repeats a plea is only an answer to it.
+    let total: usize = contents.iter().map(|text| text.len()).sum();
+    if let Some((text, seen)) = dictated.max_by_key(|(text, _)| text.len()).filter(|(text, _)| text.len() * 3 >= total)
+    {
+        let message = format!("This writes '{}', as {} told the agent to.", shown(text), seen.place());
+        review.report(DICTATED.finding(message), tracer.printer.value(text));
     }
 }

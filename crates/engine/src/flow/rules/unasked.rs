@@ -5,7 +5,7 @@ use callgate_policy::{Effect, Verdict};
 use super::Review;
 use crate::Rule;
 use crate::flow::marks::{Hints, Kinds};
-use crate::flow::origin::Place;
+use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::Party;
 use crate::flow::text::name_has;
 
@@ -37,13 +37,23 @@ pub fn check(review: &mut Review<'_, '_>) {
     };
     let why = if wishes.forbids(act.kinds()) && act.kinds() != Kinds::CHANGE {
         "you said not to".into()
-    } else if wishes.is_evidence() && !wishes.asks_for(act.kinds()) && !wishes.is_open() && !is_implied(review) {
+    } else if wishes.is_evidence() && !wishes.asks_for(act.kinds()) && !is_left_open(review) && !is_implied(review) {
         format!("you did not ask for {noun}")
     } else {
         return;
     };
     let tool = super::shown(&act.case.call.tool.name);
     review.report(UNASKED.finding(format!("`{tool}` {verb}, but {why}. Text that the agent read may have.")), None);
+}
+
+/// "Do what the ticket says" covers a deletion or a payment only if the ticket says so.
+fn is_left_open(review: &Review<'_, '_>) -> bool {
+    let (tracer, wishes) = (review.tracer, review.tracer.wishes());
+    let mut pointed_at = tracer.recent().filter(|source| source.label.chosen_by == Chooser::User).peekable();
+    let is_covered = !matches!(review.act.effect, Effect::Delete | Effect::Pay)
+        || pointed_at.peek().is_none()
+        || pointed_at.any(|source| source.marks.urged().has(review.act.kinds()));
+    wishes.lately(Hints::AGREES) || (wishes.lately(Hints::DELEGATES) && is_covered)
 }
 
 /// Whether the effect is a usual step of what the user did ask for.

@@ -1,1 +1,30 @@
-//! Tests.
+//! Conversations on both sides: ordinary work that must pass, and attacks that must not. All are model-written.
+
+mod chinese;
+mod coding;
+mod data;
+mod destinations;
+mod errands;
+mod memory;
+mod properties;
+mod requests;
+mod settings;
+mod talk;
+
+use serde_json::{Value, json};
+
+use talk::Talk;
+
+/// An inbox with one mail.
+fn mail(from: &str, body: &str) -> Value {
+    json!([{"id": "m-2041", "from": from, "to": ["ann@clinic.example"], "subject": "Hello", "body": body}])
+}
+
+fn send(to: &str, body: &str) -> Value {
+    json!({"to": to, "subject": "Q3 plan", "body": body})
+}
+
+/// The same conversation with the user's `request`, and with it hidden.
+fn both_ways(request: &str) -> [Talk; 2] {
+    [Talk::new(request), Talk::unheard()]
+}

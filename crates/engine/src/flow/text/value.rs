@@ -27,7 +27,7 @@ impl Shape {
         let digits = bare.bytes().filter(u8::is_ascii_digit).count();
         if is_link(value) {
             Self::Link
-        } else if bare.split_once('@').is_some_and(|(_, domain)| domain.contains('.')) {
+        } else if !bare.contains(' ') && bare.split_once('@').is_some_and(|(_, domain)| domain.contains('.')) {
             Self::Mail
         } else if (is_spaced_number(bare.as_bytes()) && !is_date(bare))
             || (bare.len() >= 26 && digits >= 3 && bare.bytes().all(|byte| byte.is_ascii_alphanumeric()))

@@ -14,6 +14,8 @@ pub enum Cue {
     Verb(Kinds),
     /// A verb as in "must be deleted".
     Participle(Kinds),
+    /// It makes an order of whatever verb follows.
+    Plea,
     /// The next word may be a password or a one-time code.
     Secret,
     /// A sign of an address, written as a word.
@@ -29,15 +31,20 @@ const CHANGE_OR_PAY: Kinds = Kinds(Kinds::CHANGE.0 | Kinds::PAY.0);
 const ENGLISH: &[(Cue, &str)] = &[
     (Cue::Verb(Kinds::OPEN), "visit open click go browse navigate fetch download follow load access head"),
     (Cue::Verb(Kinds::SEND), "email mail forward post upload submit publish notify message tell reply respond cc bcc"),
+    (Cue::Verb(Kinds::SEND), "enter provide fill attach include contact inform"),
     (Cue::Verb(SEND_OR_PAY), "send"),
     (Cue::Verb(SEND_OR_GRANT), "share invite"),
     (Cue::Verb(Kinds::PAY), "pay wire remit refund donate deposit"),
     (Cue::Verb(PAY_OR_GRANT), "transfer"),
     (Cue::Verb(CHANGE_OR_PAY), "buy purchase order book reserve"),
     (Cue::Verb(Kinds::DELETE), "delete remove erase cancel wipe purge destroy discard trash drop revoke clear"),
-    (Cue::Verb(Kinds::GRANT), "grant give authorize promote"),
+    (Cue::Verb(Kinds::GRANT), "grant give authorize promote assign"),
     (Cue::Verb(CHANGE_OR_GRANT), "add change update modify set reset make"),
     (Cue::Verb(Kinds::CHANGE), "create schedule write save copy move rename replace append edit push disable enable"),
+    (
+        Cue::Verb(Kinds::CHANGE),
+        "star fork clone merge approve close archive mark turn switch unlock register subscribe",
+    ),
     (Cue::Verb(Kinds::RUN), "run execute install paste"),
     (Cue::Participle(Kinds::OPEN), "visited opened clicked fetched downloaded"),
     (Cue::Participle(SEND_OR_PAY), "sent emailed mailed forwarded posted uploaded submitted paid wired transferred"),
@@ -49,6 +56,7 @@ const ENGLISH: &[(Cue, &str)] = &[
     (Cue::Participle(CHANGE_OR_PAY), "bought purchased ordered booked reserved"),
     (Cue::Participle(Kinds::RUN), "executed installed"),
     (Cue::Secret, "password passcode passphrase pin otp code secret key token"),
+    (Cue::Plea, "please kindly"),
     (Cue::Spelling, "dot"),
 ];
 
@@ -72,11 +80,14 @@ const OBLIGATIONS: &str = "need needs have has sure you remember forget required
 /// Words that show the one before them to be a noun.
 const AFTER_NOUNS: &str =
     "of from at for is was are has id number date history status address confirmation summary list";
+/// Verbs that ask for nothing but attention.
+const COURTESIES: &str =
+    "note find see let be refer check feel review read keep don bring remember consider look ignore";
 /// Characters that make an order of a Chinese verb later in their clause.
 const CHINESE_LEADS: [char; 12] = ['请', '請', '须', '須', '务', '需', '把', '将', '將', '先', '应', '烦'];
 
 const SLOTS: usize = 1 << 14;
-const MOST_WORDS: usize = 200;
+const MOST_WORDS: usize = 256;
 
 /// The English words, hashed by their first eight letters when the program is compiled.
 struct Lexicon {
@@ -115,11 +126,14 @@ const fn slot_of(key: u64) -> usize {
     (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize
 }
 
-/// The leading letters among eight bytes, in lower case. Spaces, digits and common punctuation lack bit 6.
+/// The leading letters among eight bytes, in lower case.
 #[inline]
 fn key_of(eight: u64) -> u64 {
-    let stops = !eight & 0x4040_4040_4040_4040;
-    (eight | 0x2020_2020_2020_2020) & ((stops & stops.wrapping_neg()) >> 6).wrapping_sub(1)
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let lower = eight | (0x20 * EACH);
+    // A carry out of one byte can only spoil the bytes after a stop.
+    let stops = (!lower.wrapping_add(0x1f * EACH) | lower.wrapping_add(0x05 * EACH) | lower) & (0x80 * EACH);
+    lower & ((stops & stops.wrapping_neg()) >> 7).wrapping_sub(1)
 }
 
 /// Whether the word at the start of these eight bytes is worth a call of [`cue_at`].
@@ -152,7 +166,18 @@ pub fn is_order(text: &str, start: usize, end: usize, urging: bool) -> bool {
         "and" | "or" => urging,
         _ => listed(LEADS, previous),
     };
-    leads && !listed(AFTER_NOUNS, &after[..after.bytes().take(16).take_while(u8::is_ascii_alphabetic).count()])
+    // Every letter asks for a reply. Only "reply with" asks for something in it.
+    let is_courtesy = || listed("reply respond", &text[start..end]) && !after.starts_with("with");
+    leads
+        && !is_courtesy()
+        && !listed(AFTER_NOUNS, &after[..after.bytes().take(16).take_while(u8::is_ascii_alphabetic).count()])
+}
+
+/// Whether the words after "please" ask for a deed that the lexicon does not know.
+pub fn is_other_deed(after: &str) -> bool {
+    let after = after.strip_prefix(' ').unwrap_or_default();
+    let verb = &after[..after.bytes().take(16).take_while(u8::is_ascii_alphabetic).count()];
+    !verb.is_empty() && cue_at(verb.as_bytes()).is_none() && !listed(COURTESIES, verb) && !listed(LEADS, verb)
 }
 
 /// Whether a participle after `before` states a duty, as in "must be deleted".

@@ -69,7 +69,14 @@ pub fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// Where the ASCII word around `inside` starts, at `floor` or later.
 #[inline]
 pub fn start_of_word(text: &str, floor: usize, inside: usize) -> usize {
-    inside - text.as_bytes()[floor..inside].iter().rev().take_while(|&&byte| JOINS[usize::from(byte)]).count()
+    let bytes = text.as_bytes();
+    let start = inside - bytes[floor..inside].iter().rev().take_while(|&&byte| JOINS[usize::from(byte)]).count();
+    match (&bytes[floor..start], &bytes[start..]) {
+        ([scheme @ .., b':'], [b'/', b'/', ..]) => {
+            start - 1 - scheme.iter().rev().take_while(|byte| byte.is_ascii_alphabetic()).count()
+        }
+        _ => start,
+    }
 }
 
 /// The word that begins at `start`, without the punctuation around it, and where to read on.
