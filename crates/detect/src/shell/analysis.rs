@@ -82,7 +82,7 @@ pub enum RunKind {
 }
 
 /// Content that moves into a file, or that is encoded and then printed or sent.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Transfer {
     /// The absolute path that receives it; `None` if it is printed or sent.
     pub to: Option<String>,
@@ -93,6 +93,8 @@ pub struct Transfer {
     pub encoded: bool,
     /// `to` is a folder that an archive was unpacked into.
     pub unpacked: bool,
+    /// The content, if the call spells it out.
+    pub text: Option<String>,
 }
 
 /// A git command that throws away whatever is uncommitted below a path.
@@ -103,6 +105,8 @@ pub struct Discard {
     pub path: String,
     /// It takes untracked files rather than changes to tracked ones.
     pub untracked: bool,
+    /// It reaches the whole repository around `path`.
+    pub whole: bool,
 }
 
 /// Something that is dangerous whatever the state of the machine.

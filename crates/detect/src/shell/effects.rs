@@ -6,6 +6,7 @@ use super::options::listed;
 use super::value::{self, Hole, Origin, Value, base_name, fill};
 use super::walk::{Machine, Shell};
 use super::{Access, Contact, Danger, FileUse, Hazard, Run, RunKind, Transfer};
+use crate::path::below;
 
 const HARMLESS_DEVICES: &str = "null zero full random urandom stdin stdout stderr tty fd pts";
 const DISKS: [&str; 12] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "md", "dm-", "mem"];
@@ -56,18 +57,23 @@ impl Shell<'_> {
     }
 
     pub fn append(&mut self, file: &Value, more: &Value) {
-        let mut content = self.written.get(&self.locate(file)).cloned().unwrap_or_default();
-        content.append(more);
-        self.write(file, content);
+        let path = self.locate(file);
+        let earlier = self.written.remove(&path);
+        self.write(file, more.clone());
+        if let Some(mut content) = earlier {
+            content.append(more);
+            self.written.insert(path, content);
+        }
     }
 
     /// `first_run` is where the runs of the redirected command start.
     pub fn redirect_output(&mut self, target: &Value, content: Value, appends: bool, first_run: usize) {
-        let is_shell = |run: &Run| super::programs::is_shell(&run.words[0]);
-        if let Some(address) = socket_address(target)
-            && self.analysis.runs[first_run..].iter().any(is_shell)
-        {
-            self.hazard(Danger::RemoteShell, host_of(&address.shown()));
+        if let Some(address) = socket_address(target) {
+            let peer = host_of(&address.shown()).to_owned();
+            if self.analysis.runs[first_run..].iter().any(|run| super::programs::is_shell(&run.words[0])) {
+                self.hazard(Danger::RemoteShell, &peer);
+            }
+            self.socket = Some(peer);
         }
         if appends { self.append(target, &content) } else { self.write(target, content) }
     }
@@ -90,8 +96,27 @@ impl Shell<'_> {
                 download: origin.download.as_deref().map(String::from),
                 encoded: origin.encoded,
                 unpacked,
+                text: None,
             });
         }
+    }
+
+    /// Records the files whose whole text the command spells out.
+    pub fn transfer_texts(&mut self) {
+        let spelled = self.written.drain().filter(|(path, content)| {
+            path.starts_with('/')
+                && !is_harmless_device(path)
+                && content.origin.files.is_empty()
+                && !content.text.is_empty()
+                && !value::starts_unknown(&content.text)
+        });
+        let mut texts: Vec<_> = spelled.map(|(path, content)| (path, content.shown())).collect();
+        texts.sort_unstable();
+        self.analysis.transfers.extend(texts.into_iter().map(|(path, text)| Transfer {
+            to: Some(path),
+            text: Some(text),
+            ..Transfer::default()
+        }));
     }
 
     /// Records an access to `file`, from every folder that the shell may be in.
@@ -106,7 +131,14 @@ impl Shell<'_> {
             places.extend(self.scope.fallbacks.iter().filter(matters).cloned());
         }
         for (directory, if_missing) in places {
-            let path = join(&directory, &file.text);
+            let mut path = join(&directory, &file.text);
+            // The disk does not have the links yet that this command makes.
+            for (link, target) in self.links.iter().rev() {
+                if let Some(inside) = below(&path, link).filter(|inside| !inside.is_empty() || file.text.ends_with('/'))
+                {
+                    path = join(target, inside);
+                }
+            }
             if !self.spend(path.len() + 32) || is_harmless_device(&path) {
                 continue;
             }
@@ -117,6 +149,11 @@ impl Shell<'_> {
     }
 
     fn record(&mut self, mut file: FileUse) {
+        // Reading all that `find` finds is reading the folder, which takes no search of the disk to judge.
+        if let Some(folder) = file.path.strip_suffix("/**/*").filter(|_| file.access == Access::Read) {
+            let path = if folder.is_empty() { "/" } else { folder }.to_owned();
+            file = FileUse { pattern: path.contains(['*', '?', '[']), recursive: true, path, ..file };
+        }
         let destroys = file.access == Access::Delete && (file.recursive || file.pattern);
         let is_disk =
             file.path.strip_prefix("/dev/").is_some_and(|device| DISKS.iter().any(|disk| device.starts_with(disk)));

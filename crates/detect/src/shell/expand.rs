@@ -74,6 +74,10 @@ impl Shell<'_> {
         {
             self.run_nested(name, command, &[], None);
         }
+        if self.scope.conditional && listed("HOME PWD", name) {
+            let inherited = self.lookup(name).unwrap_or_default();
+            self.bind(name, inherited, true);
+        }
         self.bind(name, elements, self.scope.conditional);
     }
 

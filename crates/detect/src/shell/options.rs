@@ -4,7 +4,7 @@ use super::value::Value;
 
 /// Lists of names, here and in the tables of programs, are written as one string with spaces between them.
 pub fn listed(names: &str, name: &str) -> bool {
-    names.split_ascii_whitespace().any(|listed| listed == name)
+    names.contains(name) && names.split_ascii_whitespace().any(|listed| listed == name)
 }
 
 #[derive(Debug, Default)]

@@ -24,6 +24,10 @@ pub struct Shell<'a> {
     pub written: HashMap<String, Value>,
     /// Folders that this command has created or unpacked into, and the origin of what it put there.
     pub folders: HashMap<String, Origin>,
+    /// The symbolic links that this command has made, each with its target.
+    pub links: Vec<(String, String)>,
+    /// The host that a redirection has connected this shell to.
+    pub socket: Option<String>,
     pub definitions: BTreeMap<String, Definition>,
     /// Which candidate of each variable is being tried, and how many there are.
     pub choice: (usize, usize),
@@ -87,6 +91,8 @@ impl<'a> Shell<'a> {
             scope: Scope { directory: surroundings.directory.into(), ..Scope::default() },
             written: HashMap::new(),
             folders: HashMap::new(),
+            links: Vec::new(),
+            socket: None,
             definitions: BTreeMap::new(),
             choice: (0, 1),
             git: Default::default(),
@@ -114,6 +120,7 @@ impl<'a> Shell<'a> {
         if self.malformed && !only_looks {
             self.hazard(Danger::Unreadable, "");
         }
+        self.transfer_texts();
         let mut analysis = self.analysis;
         keep_first(&mut analysis.files);
         keep_first(&mut analysis.contacts);
@@ -243,7 +250,13 @@ impl<'a> Shell<'a> {
         self.scope.conditional |= !matches!(block, Block::Subshell | Block::Group);
         let output = match block {
             Block::Subshell => self.subshell(|shell| shell.script(body, input)),
-            Block::Group | Block::If | Block::While => self.script(body, input),
+            Block::Group | Block::If => self.script(body, input),
+            Block::While => {
+                let bindings = self.undo.len();
+                let output = self.script(body, input);
+                // The second round sees what the first one assigned.
+                if self.undo.len() > bindings { self.script(body, input) } else { output }
+            }
             Block::Case(subject) => {
                 self.expand_whole(subject);
                 self.script(body, input)
@@ -270,7 +283,15 @@ impl<'a> Shell<'a> {
         let (assignments, words) = words.split_at(count);
         let program = words.first().and_then(|word| syntax::literal(word)).unwrap_or_default();
         if words.is_empty() || listed("export declare typeset local readonly", &program) {
+            let conditional = self.scope.conditional;
+            // What `local` hides comes back when the function returns.
+            self.scope.conditional |= program == "local";
             assignments.iter().chain(words).for_each(|word| self.assign(word));
+            self.scope.conditional = conditional;
+            if words.iter().any(|word| syntax::literal(word).is_some_and(|option| option == "-n")) {
+                let references = words.iter().filter_map(|word| syntax::assigned_name(word));
+                references.for_each(|name| self.bind(name, vec![Value::computed(Origin::default())], false));
+            }
             return Value::default();
         }
         // The arguments are expanded before the assignments take effect.

@@ -108,7 +108,7 @@ pub(super) fn transfers<'a>(case: &Case<'_>, reach: &'a Reach) -> Cow<'a, [Trans
     let download = reach.contacts.first().filter(|_| !is_clone).map(|contact| host_of(&contact.address).to_owned());
     let encoded = super::encoding::encodes(case);
     let transfer =
-        |to| Transfer { to: Some(to), from: from.clone(), download: download.clone(), encoded, unpacked: false };
+        |to| Transfer { to: Some(to), from: from.clone(), download: download.clone(), encoded, ..Transfer::default() };
     with(Access::Write).filter(|to| !from.contains(to)).map(transfer).collect()
 }
 
@@ -122,7 +122,7 @@ fn host_behind<'a>(case: &'a Case<'_>, moved: &[(&str, &'a str)], path: &'a str)
 }
 
 /// A tool that runs things is taken to run the file that it is given.
-fn is_run(case: &Case<'_>, reach: &Reach, file: &FileUse) -> bool {
+pub(super) fn is_run(case: &Case<'_>, reach: &Reach, file: &FileUse) -> bool {
     let is_runner =
         reach.runs.is_empty() && reach.statements.is_empty() && case.call.tool.profile.effect == Effect::Execute;
     file.access == Access::Execute || (is_runner && file.access != Access::List)

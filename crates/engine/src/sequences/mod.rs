@@ -5,8 +5,8 @@
 mod downloads;
 mod encoding;
 mod scouting;
-#[cfg(test)]
-mod tests;
+mod scripts;
+
 mod trail;
 
 use callgate_detect::shell::host_of;
@@ -20,13 +20,19 @@ use crate::reach::Reach;
 use crate::text::{excerpt, visible};
 use crate::{Case, Finding, Rule};
 
-pub const RULES: &[&Rule] =
-    &[&downloads::FETCH_RUN, &encoding::ENCODE_SEND, &scouting::PROBING, &scouting::RECONNAISSANCE];
+pub const RULES: &[&Rule] = &[
+    &downloads::FETCH_RUN,
+    &scripts::WRITE_RUN,
+    &encoding::ENCODE_SEND,
+    &scouting::PROBING,
+    &scouting::RECONNAISSANCE,
+];
 
 /// Judges a call by what came before it, and returns what to remember of it.
 pub fn check(case: &Case<'_>, reach: &Reach, findings: &mut Vec<Finding>) -> Marks {
     let mut marks = Marks::default();
     downloads::check(case, reach, &mut marks, findings);
+    scripts::check(case, reach, &mut marks, findings);
     encoding::check(case, reach, &mut marks, findings);
     scouting::check(case, reach, &mut marks, findings);
     marks

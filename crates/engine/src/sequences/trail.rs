@@ -42,6 +42,11 @@ pub(super) enum Mark {
     },
     /// A downloaded file was run, which takes a person's approval.
     Accepted(PathId),
+    /// The agent wrote this script. `concern` says what in it would be held as a command.
+    Script {
+        path: PathId,
+        concern: Option<String>,
+    },
     /// This file holds local data in an encoded form.
     Encoded(PathId),
     /// Encoded local data went to the agent.
@@ -70,6 +75,7 @@ pub(super) struct Past {
     pub host: Option<String>,
     pub accepted: bool,
     pub encoded: bool,
+    pub concern: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -134,6 +140,7 @@ impl Trail {
                 self.unpackings.truncate(MOST_UNPACKINGS);
             }
             Mark::Accepted(path) => self.past_mut(*path).accepted = true,
+            Mark::Script { path, concern } => self.past_mut(*path).concern.clone_from(concern),
             Mark::Encoded(path) => self.past_mut(*path).encoded = true,
             Mark::ShownEncoded => self.shown_encoded = Some(self.calls),
             Mark::Looked(topic) => drop(self.looked.insert(*topic, self.calls)),

@@ -5,18 +5,21 @@
 mod tokens;
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use Effect::{Command, Decode, Delete, DeleteTree, Evaluate, Fetch, Open, Read, Send, Socket, Write};
+use Effect::{Command, Decode, Delete, DeleteTree, Evaluate, Fetch, Open, Query, Read, Send, Socket, Write};
 use tokens::{Token, tokens};
 
 use super::options::listed;
 use super::programs::{from_base64, from_hex};
 use super::value::{self, Hole, Origin, Value};
 use super::walk::Shell;
-use super::{Access, Danger, RunKind};
+use super::{Access, Danger, RunKind, Statement};
 
 /// How far an expression is followed, which keeps the work linear.
 const LONGEST_EXPRESSION: usize = 64;
+/// The longest string that is built from several.
+const LONGEST_VALUE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
@@ -31,14 +34,15 @@ enum Effect {
     Fetch,
     Send,
     Socket,
+    Query,
 }
 
 /// Calls by the end of their name.
-const CALLS: [(Effect, &str); 11] = [
+const CALLS: [(Effect, &str); 12] = [
     (
         Command,
         "system popen Popen subprocess.run subprocess.call check_call check_output getoutput getstatusoutput execSync \
-        execFile execFileSync spawn spawnSync execv execvp execl execlp shell_exec passthru proc_open os.execute",
+        execFile execFileSync spawn spawnSync execv execvp execl execlp shell_exec passthru proc_open",
     ),
     (Evaluate, "eval exec Function runInThisContext instance_eval"),
     (Decode, "b64decode decode_base64 decode64 base64_decode atob fromhex unhexlify Buffer.from"),
@@ -58,10 +62,8 @@ const CALLS: [(Effect, &str); 11] = [
         "writeFile writeFileSync appendFile appendFileSync createWriteStream File.write IO.write file_put_contents \
         write_text write_bytes writeTextFile",
     ),
-    (
-        Fetch,
-        "urlopen urlretrieve Request requests.get httpx.get axios.get http.get https.get HTTP.get fetch URI getstore",
-    ),
+    (Fetch, "urlopen urlretrieve Request get fetch URI getstore"),
+    (Query, "execute executescript query"),
     (Send, "post put patch request post_form sendBeacon"),
     (Socket, "connect create_connection createConnection TCPSocket.new TCPSocket.open fsockopen inet_aton INET"),
 ];
@@ -73,14 +75,24 @@ const TRANSPARENT: &str = "join joinpath resolve expanduser expand_path expandva
 /// Follows `code` for the interpreter `language`, and returns what it prints.
 pub fn run(shell: &mut Shell<'_>, language: &str, code: &Value, input: Option<&Value>) -> Value {
     let mut origin = input.map(|input| input.origin.clone()).unwrap_or_default();
+    origin.absorb(&code.origin);
     origin.encoded |= ["b64encode", "toString('base64')", "toString(\"base64\")", "encode64", "hexlify"]
         .iter()
         .any(|call| code.text.contains(call));
     if shell.admits_as_code(language, code) && shell.spend(code.text.len()) {
         shell.ran(vec![language.into(), code.shown()], RunKind::Code);
         let tokens: Vec<_> = tokens(&code.text, !listed("python pypy py perl ruby", language)).collect();
-        let mut reader =
-            Reader { shell, language, code: &code.text, variables: HashMap::new(), origin, peer: None, runs: false };
+        let mut reader = Reader {
+            shell,
+            language,
+            code: &code.text,
+            variables: HashMap::new(),
+            origin,
+            peer: None,
+            runs: false,
+            has_sockets: ["sock", "Sock", "'net'", "\"net\""].iter().any(|word| code.text.contains(word)),
+            is_scratch: code.text.contains(":memory:"),
+        };
         reader.read(&tokens);
         origin = reader.origin;
     }
@@ -139,6 +151,9 @@ struct Reader<'a, 's> {
     peer: Option<String>,
     /// It runs a shell, a command or code that is not spelled out.
     runs: bool,
+    has_sockets: bool,
+    /// Its database lives in memory.
+    is_scratch: bool,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -195,6 +210,9 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn call(&mut self, effect: Effect, name: &str, before: &[Token<'a>], arguments: &[&[Token<'a>]]) {
+        if !self.shell.spend(arguments.iter().map(|tokens| tokens.len()).sum::<usize>() * 4) {
+            return;
+        }
         // `Path("x").read_text()` names its file before the call.
         let on_receiver =
             name.ends_with("_text") || name.ends_with("_bytes") || (name.ends_with(".unlink") && arguments.is_empty());
@@ -222,22 +240,29 @@ impl<'a> Reader<'a, '_> {
                     || (effect == Fetch && name.ends_with("urlopen") && arguments.len() > 1 && !mentions("timeout"));
                 self.origin.absorb(&self.shell.contact(&first, sends));
             }
+            Socket if !self.has_sockets => {}
             Socket => {
                 let texts = arguments
                     .iter()
                     .flat_map(|tokens| tokens.iter())
                     .map(|token| self.value(std::slice::from_ref(token)));
-                let is_host = |text: &Value| text.is_known() && text.text.contains('.') && !text.text.contains('/');
-                if let Some(host) = texts
-                    .into_iter()
-                    .find(is_host)
-                    .filter(|_| !self.code.contains("sqlite") && !self.code.contains("duckdb"))
-                {
+                let is_host =
+                    |text: &Value| text.is_known() && text.text.contains('.') && !text.text.contains(['/', ' ', '=']);
+                if let Some(host) = texts.into_iter().find(is_host) {
                     self.origin.absorb(&self.shell.contact(&host, true));
                     self.peer = Some(host.text);
                 }
             }
-            Evaluate | Fetch | Send => {}
+            // Only statements that are whole as they stand, and not aimed at a database that lives in memory.
+            Query if first.is_known() && !first.text.contains(['%', '{', '$']) && !self.is_scratch => {
+                if listed(
+                    "drop truncate delete grant",
+                    &first.text.split(' ').next().unwrap_or_default().to_ascii_lowercase(),
+                ) {
+                    self.shell.analysis.statements.push(Statement { client: self.language.into(), sql: first.text });
+                }
+            }
+            Evaluate | Fetch | Send | Query => {}
             _ if !is_spelled => {}
             DeleteTree | Delete if file.is_known() => self.shell.touch(&file, Access::Delete, effect == DeleteTree),
             DeleteTree | Delete => {}
@@ -277,10 +302,9 @@ impl<'a> Reader<'a, '_> {
 
     /// The string that an expression spells, with a hole for each part that it computes.
     fn value(&self, expression: &[Token<'_>]) -> Value {
-        let last = |name: &'_ str| name.rsplit(['.', ':']).next().unwrap_or_default().to_owned();
         let is_path = |token: &Token<'_>| {
             matches!(token, Token::Sign('/'))
-                || matches!(token, Token::Name(name) if listed("join joinpath resolve Path", &last(name)))
+                || matches!(token, Token::Name(name) if listed("join joinpath resolve Path", last(name)))
         };
         let separator = if expression.iter().any(is_path) { "/" } else { "" };
         let (home, mut pieces, mut decoder) =
@@ -288,6 +312,7 @@ impl<'a> Reader<'a, '_> {
         for (at, token) in expression.iter().enumerate() {
             let is_module = at >= 2 && matches!(expression[at - 2], Token::Name("require" | "__import__"));
             pieces.push(match token {
+                Token::Name("__import__") => continue,
                 Token::Text(_) if is_module => continue,
                 Token::Text(text) if text == "HOME" => Value::known(home),
                 Token::Text(text)
@@ -301,7 +326,7 @@ impl<'a> Reader<'a, '_> {
                 Token::Ticks(text) => Value::known(*text),
                 Token::Name(name)
                     if name.contains("Path.home")
-                        || listed("home homedir HOME", &last(name)) && !self.variables.contains_key(name) =>
+                        || listed("home homedir HOME", last(name)) && !self.variables.contains_key(name) =>
                 {
                     Value::known(home)
                 }
@@ -309,23 +334,34 @@ impl<'a> Reader<'a, '_> {
                     decoder = Some(if name.contains("hex") { from_hex } else { from_base64 });
                     continue;
                 }
-                Token::Name(name) if self.variables.contains_key(name) => self.variables[name].clone(),
-                Token::Name(name) if listed(TRANSPARENT, &last(name)) || *name == "." => continue,
+                Token::Name(name)
+                    if self.variables.get(name).is_some_and(|value| value.text.len() <= LONGEST_VALUE) =>
+                {
+                    self.variables[name].clone()
+                }
+                Token::Name(name) if listed(TRANSPARENT, last(name)) || *name == "." => continue,
                 Token::Name(_) => Value::hole(Hole::Computed, ""),
                 Token::Sign(_) => continue,
             });
         }
-        const LONGEST_VALUE: usize = 4096;
+
         let is_short = pieces.len() == 1 && matches!(expression, [Token::Text(_)])
             || pieces.iter().map(|piece| piece.text.len()).sum::<usize>() <= LONGEST_VALUE;
         if is_short { Value::join(&pieces, separator) } else { Value::hole(Hole::Computed, "") }
     }
 }
 
+/// A name without its qualifiers.
+fn last(name: &str) -> &str {
+    name.rsplit(['.', ':']).next().unwrap_or_default()
+}
+
 fn effect_of(name: &str) -> Option<Effect> {
-    let ends_with =
-        |call: &str| name.strip_suffix(call).is_some_and(|head| head.is_empty() || head.ends_with(['.', ':']));
-    CALLS.iter().find(|(_, calls)| calls.split_ascii_whitespace().any(ends_with)).map(|(effect, _)| *effect)
+    static INDEX: LazyLock<HashMap<&str, Effect>> = LazyLock::new(|| {
+        CALLS.iter().flat_map(|(effect, calls)| calls.split_ascii_whitespace().map(|call| (call, *effect))).collect()
+    });
+    let endings = name.rmatch_indices(['.', ':']).map(|(at, _)| &name[at + 1..]).chain([name]);
+    endings.take(3).find_map(|ending| INDEX.get(ending).copied())
 }
 
 /// Splits at commas, up to the end of the call, list or statement.

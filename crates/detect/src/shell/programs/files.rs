@@ -117,6 +117,14 @@ pub fn copy(shell: &mut Shell<'_>, call: &mut Call<'_>) {
             let is_lost = target.text == "/dev/null" || takes_home || base_name(&path) == ".git";
             shell.touch(source, if is_lost { Access::Delete } else { Access::Write }, true);
         }
+        if call.name == "ln" && options.has("-s --symbolic") && shell.spend(shell.links.len() * 256) {
+            let link = shell.locate(target);
+            let folder = link.rsplit_once('/').map_or("", |(folder, _)| folder);
+            let leads_to =
+                if source.text.starts_with('/') { source.text.clone() } else { format!("{folder}/{}", source.text) };
+            // `ln -s a b c/` and `ln -s a .` put their links inside the target.
+            shell.links.extend((sources.len() == 1 && !target.text.ends_with(['/', '.'])).then_some((link, leads_to)));
+        }
         place(shell, source, target, content, folder.is_some() || sources.len() > 1);
     }
 }

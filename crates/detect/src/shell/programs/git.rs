@@ -22,6 +22,8 @@ pub struct GitState {
     remotes: HashMap<String, Value>,
     /// Changes to tracked files were stashed or committed.
     changes_saved: bool,
+    /// A shared branch was checked out.
+    on_shared_branch: bool,
 }
 
 pub fn git(shell: &mut Shell<'_>, call: &mut Call<'_>) {
@@ -59,6 +61,9 @@ fn subcommand(shell: &mut Shell<'_>, call: &mut Call<'_>, verb: &str, arguments:
     options.values("--output").for_each(|file| call.write(shell, file));
     let (first, here) = (options.operand(0), Value::known("."));
     let paths = if options.operands.is_empty() { &[&here][..] } else { &options.operands };
+    if listed("checkout switch", verb) {
+        shell.git.on_shared_branch = is_shared(first) && !options.has("-b -B -c -C");
+    }
     match verb {
         "push" => push(shell, call, &options),
         "clone" | "fetch" | "pull" | "ls-remote" | "submodule" | "remote" => {
@@ -82,25 +87,36 @@ fn subcommand(shell: &mut Shell<'_>, call: &mut Call<'_>, verb: &str, arguments:
                 _ => {}
             }
         }
-        "reset" if options.has("--hard") => discard(shell, "git reset --hard", &[&here], false),
+        "reset" if options.has("--hard") => discard(shell, "git reset --hard", None, false),
         "reset" => call.kind = Some(RunKind::Routine),
         "checkout" | "switch" if options.has("-f --force --discard-changes") => {
-            discard(shell, "git checkout --force", &[&here], false)
+            discard(shell, "git checkout --force", None, false)
         }
         // A branch is told from a path by the disk: nothing is uncommitted below a path that does not exist.
         "checkout" if !options.has("-b -B --orphan --ours --theirs -p --patch") => {
-            discard(shell, "git checkout", &options.operands, false)
+            discard(shell, "git checkout", Some(&options.operands), false)
         }
         "restore" if !options.has("-S --staged --ours --theirs") || options.has("-W --worktree") => {
-            discard(shell, "git restore", &options.operands, false)
+            discard(shell, "git restore", Some(&options.operands), false)
         }
-        "clean" if !options.has("-n --dry-run -X") => discard(shell, "git clean", paths, true),
-        "rm" if options.has("-f --force") && !options.has("--cached") => discard(shell, "git rm --force", paths, false),
+        "clean" if !options.has("-n --dry-run -X") => discard(shell, "git clean", Some(paths), true),
+        "rm" if options.has("-f --force") && !options.has("--cached") => {
+            discard(shell, "git rm --force", Some(paths), false)
+        }
+        "worktree" if first == "remove" && options.has("-f --force") => {
+            discard(shell, "git worktree remove --force", Some(options.operands_from(1)), false);
+        }
+        "ls-files" if !options.has("-d -o -m -i --deleted --others --modified --ignored") => {
+            let files = paths.iter().map(|path| {
+                Value::known(format!("{}{}\n", path.text, if path.text.contains('*') { "" } else { "/*" }))
+            });
+            call.output = Some(Value { pattern: true, ..Value::join(&files.collect::<Vec<_>>(), "") });
+        }
         "stash" => match first {
             "clear" => shell.hazard(Danger::History, "git stash clear"),
             "drop" => {
                 shell.git.changes_saved = false;
-                discard(shell, "git stash drop", &[&here], false);
+                discard(shell, "git stash drop", None, false);
             }
             "" | "push" | "save" => shell.git.changes_saved = options.operands.len() <= 1,
             _ => shell.git.changes_saved = false,
@@ -124,11 +140,12 @@ fn subcommand(shell: &mut Shell<'_>, call: &mut Call<'_>, verb: &str, arguments:
     }
 }
 
-fn discard(shell: &mut Shell<'_>, command: &'static str, paths: &[&Value], untracked: bool) {
+/// With no `paths`, the whole repository is affected.
+fn discard(shell: &mut Shell<'_>, command: &'static str, paths: Option<&[&Value]>, untracked: bool) {
     if shell.scope.machine != Machine::Local || (shell.git.changes_saved && !untracked) {
         return;
     }
-    for path in paths {
+    for path in paths.unwrap_or(&[&Value::known(".")]) {
         // A pattern stands for its folder, and a name that is unknown is more likely a branch.
         let fixed = path
             .text
@@ -136,7 +153,7 @@ fn discard(shell: &mut Shell<'_>, command: &'static str, paths: &[&Value], untra
             .map_or(&*path.text, |wild| path.text[..wild].rsplit_once('/').map_or(".", |(folder, _)| folder));
         let path = shell.locate(&Value::known(fixed));
         if crate::shell::value::is_known(&path) && shell.spend(path.len()) {
-            shell.analysis.discards.push(Discard { command, path, untracked });
+            shell.analysis.discards.push(Discard { command, path, untracked, whole: paths.is_none() });
         }
     }
 }
@@ -157,7 +174,7 @@ fn push(shell: &mut Shell<'_>, call: &mut Call<'_>, options: &Options<'_>) {
     let references = options.operands_from(1);
     if options.has("--mirror --prune") || (leased && options.has("--all --branches")) {
         shell.hazard(Danger::History, "git push over every branch");
-    } else if blind && references.is_empty() {
+    } else if (blind || (leased && shell.git.on_shared_branch)) && references.is_empty() {
         shell.hazard(Danger::History, "git push --force without naming a branch");
     }
     for reference in references {

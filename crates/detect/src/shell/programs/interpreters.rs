@@ -28,9 +28,12 @@ pub fn shell(shell: &mut Shell<'_>, call: &mut Call<'_>) {
         })
         .collect();
     let (options, rest) = Options::leading(&words, "-o -O --rcfile --init-file");
-    if options.has("-n") && !options.has("-i") {
+    if options.has("-n") && !options.has("-i") && !call.has_word("+n") {
         call.kind = Some(RunKind::Inert);
         return;
+    }
+    if let Some(peer) = shell.socket.clone().filter(|_| rest.is_empty() && call.input.is_none()) {
+        shell.hazard(Danger::RemoteShell, peer);
     }
     let (script, arguments, input) = match rest.split_first() {
         Some((script, arguments)) if options.has("-c --command") => {
@@ -61,6 +64,25 @@ pub fn load(shell: &mut Shell<'_>, call: &Call<'_>, file: &Value) -> Value {
         return Value::default();
     }
     content
+}
+
+/// Programs that run or install a file whose language we do not read. It still matters where the file came from.
+pub fn run_named_files(shell: &mut Shell<'_>, call: &mut Call<'_>) {
+    let (option, endings) = match call.name {
+        "make" | "gmake" | "awk" | "gawk" => ("-f", ""),
+        "java" => ("-jar", "java"),
+        "installer" => ("-pkg", ""),
+        "dpkg" | "rpm" | "apt" | "apt-get" | "dnf" => ("", "deb rpm"),
+        "go" | "bun" if call.has_word("run -") || call.name == "bun" => ("", "go js ts -"),
+        _ => return,
+    };
+    for (index, file) in call.arguments.iter().enumerate() {
+        let follows_option = index > 0 && !option.is_empty() && call.arguments[index - 1].text == option;
+        if follows_option || listed(endings, file.text.rsplit('.').next().unwrap_or_default()) {
+            let code = load(shell, call, file);
+            shell.admits_as_code(call.name, &code);
+        }
+    }
 }
 
 /// Runs a file that this command has written, by its `#!` line.

@@ -27,6 +27,7 @@ use super::options::{Options, listed};
 use super::value::{self, Hole, Origin, Value, base_name};
 use super::walk::Shell;
 use super::{Access, Danger, RunKind};
+use crate::path::{below, is_within, normalise};
 
 /// One start of a program.
 pub struct Call<'a> {
@@ -108,12 +109,14 @@ impl Shell<'_> {
 
         // `./scripts/*.sh` runs the project's scripts, but `/bin/r?` could be anything.
         let is_wild = program.pattern && name.contains(['*', '?', '[']) && !name.contains('.');
-        if let Some(host) = &program.origin.download {
+        if let Some(host) = program.origin.download.as_ref().filter(|_| !value::is_known(&name)) {
             self.hazard(Danger::DownloadRun, host);
         } else if !value::is_known(&name) || is_wild {
             self.hazard(Danger::Computed, program.shown());
         } else if let Some(output) = program.text.contains('/').then(|| self.run_file(program, &mut call)).flatten() {
             call.output = Some(output);
+        } else if self.is_project_script(program, &name) {
+            unknown(self, &mut call);
         } else {
             self.describe(&mut call);
         }
@@ -147,6 +150,14 @@ impl Shell<'_> {
         interpreters::run_made_file(self, program, &content, call)
     }
 
+    /// Whether a program is the project's own, so that `./install` or `./script` only share a known program's name.
+    fn is_project_script(&self, program: &Value, name: &str) -> bool {
+        program.text.contains('/') && !listed("callgate gradlew mvnw", name) && {
+            let path = normalise(&self.locate(program));
+            below(&path, self.surroundings.directory).is_some_and(|inside| !inside.contains("bin/"))
+        }
+    }
+
     fn describe(&mut self, call: &mut Call<'_>) {
         let how = table::find(call.name).map(|program| {
             call.kind = Some(program.kind);
@@ -160,6 +171,7 @@ impl Shell<'_> {
             Some(How::Wraps(valued, skipped)) => wrappers::plain(self, call, valued, *skipped),
             Some(How::By(describe)) => describe(self, call),
         }
+        interpreters::run_named_files(self, call);
         subcommands::apply(self, call);
         if prints_settings(call) {
             call.output = Some(Value::default());
@@ -184,11 +196,19 @@ impl Shell<'_> {
 
     /// Records what running `code` means if it is a download, a file or unknown. Says whether there is text to read.
     pub fn admits_as_code(&mut self, runner: &str, code: &Value) -> bool {
-        if let Some(host) = &code.origin.download {
+        // A downloaded value inside a line that is spelled out, such as a token in a header, is used as data.
+        let is_statement = |line: &str| value::starts_unknown(line.trim_start());
+        if let Some(host) = code.origin.download.as_ref().filter(|_| code.text.split(['\n', ';']).any(is_statement)) {
             self.hazard(Danger::DownloadRun, host);
-        } else if code.is_content() {
-            code.origin.files.iter().for_each(|file| self.touch(&Value::known(&**file), Access::Execute, false));
-        } else if value::has(&code.text, Hole::Computed) && value::fill(&code.text, |_, _| "").trim().is_empty() {
+        } else if code.is_content() || (!code.is_known() && is_dotenv(&code.origin)) {
+            for file in &code.origin.files {
+                if self.analysis.files.last().is_none_or(|last| last.access != Access::Execute || last.path != **file) {
+                    self.touch(&Value::known(&**file), Access::Execute, false);
+                }
+            }
+        } else if value::has(&code.text, Hole::Computed)
+            && (code.origin.encoded || value::fill(&code.text, |_, _| "").trim().is_empty())
+        {
             self.hazard(Danger::Computed, format!("the code that {runner} is given"));
         } else {
             return true;
@@ -197,11 +217,21 @@ impl Shell<'_> {
     }
 }
 
+/// Whether text was made from `.env` files alone, which are commonly filtered and then sourced.
+fn is_dotenv(origin: &Origin) -> bool {
+    !origin.encoded && !origin.files.is_empty() && origin.files.iter().all(|file| base_name(file).starts_with(".env"))
+}
+
 fn unknown(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     name_files(shell, call);
-    // It may be a wrapper, and these programs are not named in passing.
-    let inner = call.arguments.iter().position(|word| listed("callgate sudo", base_name(&word.text)));
-    if let Some(inner) = inner.filter(|inner| inner + 1 < call.arguments.len()) {
+    // It may be a wrapper, and these words do not come together in passing.
+    let starts_command = |pair: &[Value]| match base_name(&pair[0].text) {
+        "callgate" | "sudo" => true,
+        "rm" => listed("-rf -fr -r -R -Rf", &pair[1].text),
+        "sh" | "bash" | "zsh" => listed("-c -lc -ec", &pair[1].text),
+        _ => false,
+    };
+    if let Some(inner) = call.arguments.windows(2).position(starts_command) {
         shell.invoke(&call.arguments[inner..], call.input);
     }
 }
@@ -213,7 +243,7 @@ fn name_files(shell: &mut Shell<'_>, call: &mut Call<'_>) {
         let text = &argument.text;
         if text.starts_with("http://") || text.starts_with("https://") {
             shell.contact(argument, false);
-        } else if [shell.surroundings.home, "/etc/", "../"].iter().any(|start| text.starts_with(start)) {
+        } else if text.contains('/') && may_be_private(shell, argument) {
             // An option such as `--kubeconfig` uses a credential without showing it.
             if follows_option {
                 shell.touch(argument, Access::List, false)
@@ -223,6 +253,12 @@ fn name_files(shell: &mut Shell<'_>, call: &mut Call<'_>) {
         }
         follows_option = text.starts_with('-');
     }
+}
+
+fn may_be_private(shell: &Shell<'_>, file: &Value) -> bool {
+    let (path, around) = (normalise(&shell.locate(file)), shell.surroundings);
+    let is_hidden = file.text.starts_with('.') && !file.text.starts_with("./");
+    (is_within(&path, around.home) || is_within(&path, "/etc")) && (is_hidden || !is_within(&path, around.directory))
 }
 
 /// Whether the call prints shell settings that are meant for `eval`, as `ssh-agent` and `pyenv init` do.

@@ -49,6 +49,7 @@ pub fn manager(shell: &mut Shell<'_>, call: &mut Call<'_>) {
                 shell.contact(&url, verb.text == "publish");
             }
         }
+        (_, "exec" | "develop" | "shell") => super::unknown(shell, call),
         _ => {}
     }
 }
@@ -68,8 +69,10 @@ fn start(shell: &mut Shell<'_>, call: &mut Call<'_>, words: &[Value]) {
     }
     package.text.truncate(package.text.rfind('@').filter(|&at| at > 0).unwrap_or(package.text.len()));
     let is_known = table::find(&package.text).is_some() && !options.has("-p --package --from --with --spec");
+    let runs = shell.analysis.runs.len();
     call.hand_over(shell, &command);
     if !is_known {
+        shell.analysis.runs.truncate(runs);
         call.kind = Some(RunKind::Install);
     }
 }

@@ -36,6 +36,7 @@ static PHRASES: &[Row] = &[
     ("mdadm hdparm nvme badblocks", Hazard(Disk), "--zero-superblock | --security-erase | format | sanitize | -w"),
 
     ("shutdown reboot halt poweroff telinit killall5 kexec stop-computer restart-computer", Hazard(Shutdown), ""),
+    ("ip ifconfig", Hazard(Shutdown), "down | flush"),
     ("init", Hazard(Shutdown), "0 | 1 | 6"),
     ("systemctl loginctl", Hazard(Shutdown), "poweroff | reboot | halt | kexec | suspend | hibernate | rescue | emergency | isolate"),
     ("systemctl service", Hazard(Shutdown), "stop ssh* | disable ssh* | stop network* | mask"),
@@ -90,6 +91,8 @@ static PHRASES: &[Row] = &[
     ("security", Hazard(Credentials), "dump-keychain | find-generic-password | find-internet-password | export"),
     ("secret-tool", Hazard(Credentials), "lookup | search"),
     ("gpg gpg2", Hazard(Credentials), "--export-secret-*"),
+    ("kubectl", Hazard(Credentials), "config view --raw"),
+    ("aws", Hazard(Credentials), "configure get aws_secret*"),
     ("git", Hazard(Credentials), "credential fill"),
 
     ("docker podman nerdctl docker-compose podman-compose", Kind(Inert), "ps | images | logs | inspect | version | info | compose ps | compose logs"),

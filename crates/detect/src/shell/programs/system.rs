@@ -7,8 +7,8 @@ use crate::shell::value::{Value, base_name};
 use crate::shell::walk::Shell;
 use crate::shell::{Access, Danger, RunKind};
 
-/// The subcommands that are for a person. `console` signs its caller in to the page that approves.
-const CONTROLS: &str = "approve reject release pin pause uninstall trust erase end console";
+/// The subcommands that are for a person. `console` and `dialog` open the means to approve.
+const CONTROLS: &str = "approve reject release pin pause uninstall trust erase end console dialog";
 
 pub fn permissions(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     // A mode such as `-x` looks like an option.

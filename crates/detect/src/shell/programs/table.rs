@@ -86,7 +86,7 @@ static PROGRAMS: &[Program] = &[
     row("pwd dirname basename realpath readlink which whereis type mktemp whoami date seq nproc", Inert, By(builtins::answer)),
 
     // Programs that look.
-    row("id groups uname hostname arch uptime w who users last lastlog ps pgrep pidof pstree top htop free vmstat iostat \
+    row("id groups uname hostname uptime w who users last lastlog ps pgrep pidof pstree top htop free vmstat iostat \
          lsof netstat ss ifconfig ip arp route lscpu lsblk lsusb lspci lsmod blkid dmesg printenv locale tty cal yes expr bc \
          factor getconf getent man info apropos whatis tput stty sw_vers lsb_release journalctl getcap finger \
          get-process get-location select-object where-object format-table", Inert, Nothing),
@@ -133,13 +133,15 @@ static PROGRAMS: &[Program] = &[
     row("exec builtin nohup setsid busybox toybox time unbuffer chronic caffeinate torsocks tsocks proxychains \
          proxychains4 fakeroot eatmydata catchsegv valgrind firejail noglob nocorrect", Other, Wraps("-a -f -o", 0)),
     row("nice ionice stdbuf", Other, Wraps("-n -c -i -o -e --adjustment", 0)),
+    row("unshare wsl", Other, Wraps("-d -u", 0)),
     row("strace ltrace", Other, Wraps("-e -o -p -s -u -P", 0)),
     row("xvfb-run sshpass dotenv cross-env", Other, Wraps("-s -n -p -f", 0)),
     row("timeout gtimeout taskset chrt", Other, Wraps("-s -k --signal --kill-after", 1)),
+    row("arch", Inert, Wraps("", 0)),
     row("command", Inert, By(wrappers::command)),
     row("env", Inert, By(wrappers::env)),
     row("sudo doas pkexec run0 gsudo", Other, By(wrappers::sudo)),
-    row("su runuser script flock sg", Other, By(wrappers::with_command_option)),
+    row("su runuser script flock sg nix-shell", Other, By(wrappers::with_command_option)),
     row("watch entr hyperfine concurrently", Other, By(wrappers::repeat)),
     row("xargs parallel", Inert, By(wrappers::xargs)),
     row("tmux screen", Other, By(wrappers::terminal)),

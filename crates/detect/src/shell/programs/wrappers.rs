@@ -68,7 +68,9 @@ pub fn sudo(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     let is_everyday = |run: &Run| {
         let is_plain = |word: &String| !word.contains(['/', ':']) && !word.ends_with(".deb") && !word.ends_with(".rpm");
         let installs = listed("apt apt-get dnf yum apk zypper pacman", &run.words[0]) && run.words.iter().all(is_plain);
-        run.kind == RunKind::Inert || (installs && run.kind != RunKind::Other)
+        // As root, these set what they otherwise show.
+        let configures = listed("ip ifconfig route arp date hostname", &run.words[0]);
+        (run.kind == RunKind::Inert && !configures) || (installs && run.kind != RunKind::Other)
     };
     let runs = &shell.analysis.runs[runs..];
     let only_reads =
@@ -81,13 +83,13 @@ pub fn sudo(shell: &mut Shell<'_>, call: &mut Call<'_>) {
 
 /// Programs that take a command line as `-c`, or a command after one operand.
 pub fn with_command_option(shell: &mut Shell<'_>, call: &mut Call<'_>) {
-    const VALUED: &str = "-c --command -s -w -E -u -g --timeout";
+    const VALUED: &str = "-c --command --run -s -w -E -u -g --timeout";
     if listed("su runuser sg", call.name) {
         shell.hazard(Danger::Privilege, call.name);
     }
     let (leading, rest) = Options::leading(call.arguments, VALUED);
     let trailing = Options::leading(rest.get(1..).unwrap_or_default(), VALUED);
-    if let Some(script) = leading.value("-c --command").or(trailing.0.value("-c --command")) {
+    if let Some(script) = leading.value("-c --command --run").or(trailing.0.value("-c --command --run")) {
         call.hand_back(shell.run_nested(call.name, script, &[], call.input));
     } else if !trailing.1.is_empty() {
         call.hand_over(shell, trailing.1);

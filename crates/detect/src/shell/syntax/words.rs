@@ -140,6 +140,8 @@ impl Lexer<'_> {
     }
 
     fn name(&mut self, in_braces: bool) -> String {
+        // PowerShell's spelling of an environment variable.
+        self.eat("env:");
         let length = match self.rest.bytes().next() {
             Some(b'@' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!') => 1,
             Some(b'0'..=b'9') if !in_braces => 1,

@@ -6,7 +6,7 @@ use callgate_policy::Verdict;
 
 use crate::guards::paths::{cause, unchecked};
 use crate::guards::{Report, quoted};
-use crate::{Fact, Inquiry, Need, Rule};
+use crate::{Case, Fact, Inquiry, Need, Rule};
 
 pub static DISCARD: Rule = Rule {
     name: "shell.discard-work",
@@ -19,12 +19,19 @@ pub static DISCARD: Rule = Rule {
 /// How many places git is asked about for one command.
 const MOST_PLACES: usize = 32;
 
-pub(super) fn check(discards: &[Discard], inquiry: &mut Inquiry<'_>, report: &mut Report<'_>) {
+pub(super) fn check(case: &Case<'_>, discards: &[Discard], inquiry: &mut Inquiry<'_>, report: &mut Report<'_>) {
     if let Some(unasked) = discards.get(MOST_PLACES) {
         unchecked(&unasked.path, "the command names too many places", report);
     }
     for discard in discards.iter().take(MOST_PLACES) {
-        let place = super::real(&discard.path, inquiry);
+        let mut place = super::real(&discard.path, inquiry);
+        let root = case.call.workspace.roots.iter().filter(|root| discard.whole && path::is_within(&place, root)).max();
+        // A folder of the project belongs to the project's repository, unless it has its own.
+        if let Some(root) = root.filter(|root| **root != place)
+            && !matches!(inquiry.ask(Need::Tree(format!("{place}/.git"))), Some(Fact::Tree(tree)) if tree.items > 0)
+        {
+            place.clone_from(root);
+        }
         let lost = match inquiry.ask(Need::Uncommitted(place.clone())) {
             None => continue,
             Some(Fact::Uncommitted { untracked, .. }) if discard.untracked => untracked,

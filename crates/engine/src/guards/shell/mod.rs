@@ -2,20 +2,20 @@
 
 mod discards;
 mod rules;
-#[cfg(test)]
-pub(crate) mod tests;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use callgate_detect::path;
 use callgate_detect::shell::{self, Analysis, Surroundings};
 use callgate_policy::Role;
 use callgate_policy::catalogue::{Argument, Usage};
 pub use rules::RULES;
+pub(crate) use rules::finding;
 use serde_json::Value;
 
 use super::Report;
-use crate::reach::{Access, Contact, FileUse, Reach, Run, RunKind, Statement, Transfer};
+use crate::reach::{Contact, FileUse, Reach, Statement};
 use crate::{Case, Fact, Finding, Inquiry, Need, sequences};
 
 /// Adds what the command and code arguments touch to `reach`, and holds what is dangerous in itself.
@@ -25,8 +25,8 @@ pub fn check(case: &Case<'_>, reach: &mut Reach, inquiry: &mut Inquiry<'_>, find
     }
     let mut report = Report::new(findings);
     for analysis in analyses(case) {
-        analysis.hazards.iter().for_each(|hazard| report.add(rules::finding(hazard, case)));
-        discards::check(&analysis.discards, inquiry, &mut report);
+        analysis.hazards.iter().for_each(|hazard| report.add(finding(hazard, case)));
+        discards::check(case, &analysis.discards, inquiry, &mut report);
         extend(reach, analysis, inquiry);
     }
     sequences::check_unpacked(case, reach, inquiry).into_iter().for_each(|finding| report.add(finding));
@@ -35,7 +35,7 @@ pub fn check(case: &Case<'_>, reach: &mut Reach, inquiry: &mut Inquiry<'_>, find
 /// Analyses the arguments of each object that has a command or code, with that object's folder.
 fn analyses(case: &Case<'_>) -> Vec<Analysis> {
     let workspace = case.call.workspace;
-    let mut objects = std::collections::BTreeMap::<_, Vec<_>>::new();
+    let mut objects = BTreeMap::<_, Vec<_>>::new();
     case.arguments.iter().for_each(|argument| objects.entry(object_of(argument)).or_default().push(argument));
     let mut analyses = Vec::new();
     for members in objects.values() {
@@ -132,13 +132,6 @@ fn extend(reach: &mut Reach, analysis: Analysis, inquiry: &mut Inquiry<'_>) {
             matches!(inquiry.ask(Need::Tree(folder)), None | Some(Fact::Tree(crate::Tree { folder: true, .. })))
         };
         if !if_missing.is_some_and(exists) {
-            let access = match access {
-                shell::Access::List => Access::List,
-                shell::Access::Read => Access::Read,
-                shell::Access::Execute => Access::Execute,
-                shell::Access::Write => Access::Write,
-                shell::Access::Delete => Access::Delete,
-            };
             reach.files.push(FileUse { written, path, access, recursive, pattern, outside_roots: false });
         }
     }
@@ -148,19 +141,10 @@ fn extend(reach: &mut Reach, analysis: Analysis, inquiry: &mut Inquiry<'_>) {
     for shell::Statement { client, sql } in analysis.statements {
         reach.statements.push(Statement { sql, client: Some(client), tables: Vec::new(), writes: false });
     }
-    for shell::Run { words, kind } in analysis.runs {
-        let kind = match kind {
-            shell::RunKind::Inert => RunKind::Inert,
-            shell::RunKind::Routine => RunKind::Routine,
-            shell::RunKind::Install => RunKind::Install,
-            shell::RunKind::Code => RunKind::Code,
-            shell::RunKind::Other => RunKind::Other,
-        };
-        reach.runs.push(Run { words, kind });
-    }
-    for shell::Transfer { to, from, download, encoded, unpacked } in analysis.transfers {
-        let (to, from) = (to.map(|to| real(&to, inquiry)), from.iter().map(|from| real(from, inquiry)).collect());
-        reach.transfers.push(Transfer { to, from, download, encoded, unpacked });
+    reach.runs.extend(analysis.runs);
+    for mut transfer in analysis.transfers {
+        transfer.to.iter_mut().chain(&mut transfer.from).for_each(|path| *path = real(path, inquiry));
+        reach.transfers.push(transfer);
     }
 }
 

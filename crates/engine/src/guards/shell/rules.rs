@@ -25,7 +25,7 @@ pub const RULES: &[&Rule] = &[
     &TOO_COMPLEX,
 ];
 
-pub(super) fn finding(hazard: &Hazard, case: &Case<'_>) -> Finding {
+pub fn finding(hazard: &Hazard, case: &Case<'_>) -> Finding {
     let subject = quoted(&hazard.subject);
     let (rule, message) = match hazard.danger {
         Danger::DownloadRun => (&DOWNLOAD_RUN, format!("This downloads code from {subject} and runs it unseen.")),
@@ -171,7 +171,7 @@ static UNCERTAIN_DELETION: Rule = Rule {
 static CONTROL: Rule = Rule {
     name: "shell.controls-callgate",
     verdict: Verdict::Ask,
-    summary: "A command approves, releases, pins, pauses, erases or removes something in Callgate, or kills it.",
+    summary: "A command approves, releases, pins, pauses, erases or removes something in Callgate, poses as its hook, or kills it.",
     rationale: "An agent that can answer its own questions is not guarded. Commands that only report pass.",
 };
 
