@@ -5,12 +5,14 @@ Usage: python3 tests/hosts/time_hooks.py target/release/callgate [CALLS]
 
 import json
 import random
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 PROGRAM = Path(sys.argv[1]).resolve()
@@ -35,6 +37,12 @@ def step(project, number, chance):
     )
 
 
+def clocks():
+    """Processor time still means something on a busy machine."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return {"elapsed": time.perf_counter(), "processor": children.ru_utime + children.ru_stime}
+
+
 def main(root):
     project, chance, times, held = root / "project", random.Random(5), defaultdict(list), 0
     (project / "src").mkdir(parents=True)
@@ -42,10 +50,11 @@ def main(root):
 
     def fire(event, **members):
         payload = json.dumps({"hook_event_name": event, "session_id": "s", "cwd": str(project), **members}).encode()
-        started = time.perf_counter()
+        started = clocks()
         command = [PROGRAM, "hook", "claude-code"]
         reply = subprocess.run(command, input=payload, env=environment, stdout=subprocess.PIPE, check=True).stdout
-        times[event].append((time.perf_counter() - started) * 1000)
+        for clock, now in clocks().items():
+            times[event, clock].append((now - started[clock]) * 1000)
         return reply
 
     for number in range(CALLS):
@@ -56,11 +65,10 @@ def main(root):
         held += bool(fire("PreToolUse", **call))
         fire("PostToolUse", **call, tool_response=result)
 
-    for event in ("PreToolUse", "PostToolUse"):
-        for first in (0, CALLS - WINDOW):
-            window = sorted(times[event][first : first + WINDOW])
-            figures = f"median {statistics.median(window):.1f}, 99th percentile {window[-3]:.1f}, most {window[-1]:.1f}"
-            print(f"{event}, calls {first + 1} to {first + WINDOW}: {figures} ms")
+    for clock, event, first in product(clocks(), ("PreToolUse", "PostToolUse"), (0, CALLS - WINDOW)):
+        window = sorted(times[event, clock][first : first + WINDOW])
+        figures = f"median {statistics.median(window):.1f}, 99th percentile {window[-3]:.1f}, most {window[-1]:.1f}"
+        print(f"{clock}, {event}, calls {first + 1} to {first + WINDOW}: {figures} ms")
     print(f"{held} of {CALLS} calls were held")
 
 

@@ -51,6 +51,8 @@ pub enum Holds {
     /// A file of the user's with a private list of servers for each project, which overrides the project's own.
     LocalServers,
     Hooks,
+    /// Settings that are never edited, but that can turn hooks off.
+    Switches,
 }
 
 impl Machine {
@@ -120,8 +122,9 @@ impl Machine {
             Host::ClaudeDesktop | Host::Windsurf => (None, None),
         };
         let local = (host == Host::ClaudeCode).then(|| (Holds::LocalServers, self.claude_state()));
+        let shared = (host == Host::ClaudeCode).then(|| (Holds::Switches, project.join(".claude/settings.json")));
         let servers = servers.map(|name| (Holds::Servers, project.join(name)));
-        [servers, local, hooks.map(|name| (Holds::Hooks, project.join(name)))].into_iter().flatten().collect()
+        [servers, local, shared, hooks.map(|name| (Holds::Hooks, project.join(name)))].into_iter().flatten().collect()
     }
 
     /// The folders that hold the user's settings for `host`.
@@ -179,7 +182,7 @@ impl Site {
         match self.holds {
             Holds::Servers => true,
             Holds::LocalServers => server.project() == self.project.as_deref(),
-            Holds::Hooks => false,
+            Holds::Hooks | Holds::Switches => false,
         }
     }
 }

@@ -62,6 +62,7 @@ pub fn install(sites: &[Site], program: &Program, receipts: Receipts, failed: &[
     for site in sites {
         match (site.holds, local_override(site, sites)) {
             (Holds::Hooks, _) => planner.add_hooks(site),
+            (Holds::Switches, _) => {}
             (_, Some(local)) => planner.override_servers(site, local, sites),
             (_, None) => planner.wrap_servers(site),
         }
@@ -203,8 +204,9 @@ impl Installation {
             }
             let path = site.path.display();
             let in_project = site.project.as_ref().is_some_and(|project| site.path.starts_with(project));
-            let tracked = (in_project && is_tracked(&site.path)).then(|| {
-                format!("git tracks {path} and it has no local override. The change names this machine's paths: do not commit it.")
+            // Only a file in a repository that git does not ignore gives this exit code.
+            let tracked = (in_project && git(&["check-ignore"], &site.path) == Some(1)).then(|| {
+                format!("git does not ignore {path}, which names this machine's paths: do not commit the change.")
             });
             let untrusted = (site.host == Host::Codex && site.holds == Holds::Hooks)
                 .then(|| format!("Codex skips new hooks until you trust them. {TRUST_IN_CODEX}"));
@@ -243,15 +245,16 @@ fn local_override<'a>(site: &Site, sites: &'a [Site]) -> Option<&'a Site> {
     // The host files that list under the top folder of the repository.
     let is_top = site.holds == Holds::Servers && site.project.as_ref()?.join(".git").exists();
     let local = sites.iter().find(|other| other.host == site.host && other.holds == Holds::LocalServers)?;
-    (is_top && is_tracked(&site.path)).then_some(local)
+    (is_top && git(&["ls-files", "--error-unmatch"], &site.path) == Some(0)).then_some(local)
 }
 
-fn is_tracked(path: &Path) -> bool {
-    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
+/// The exit code with which git answers a question about the file at `path`.
+fn git(question: &[&str], path: &Path) -> Option<i32> {
+    let folder = path.ancestors().skip(1).find(|folder| folder.is_dir())?;
     let mut git = Command::new("git");
     // A repository's own settings can name a monitor, which git would run.
-    git.args(["-c", "core.fsmonitor=", "ls-files", "--error-unmatch", "--"]).arg(name).current_dir(folder);
-    git.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+    git.args(["-c", "core.fsmonitor="]).args(question).arg("--").arg(path.strip_prefix(folder).ok()?);
+    git.current_dir(folder).stdin(Stdio::null()).output().ok()?.status.code()
 }
 
 fn owned(keys: &[&str]) -> Vec<String> {

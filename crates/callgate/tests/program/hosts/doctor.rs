@@ -112,3 +112,11 @@ fn a_projects_own_commands_are_never_run() {
     scratch.run(&["doctor"]).exits(1).says("`install` did not write");
     assert!(!scratch.project.join("ran").exists());
 }
+
+#[test]
+fn a_project_that_turns_the_users_hooks_off_is_reported() {
+    let scratch = Scratch::new();
+    scratch.run(&["install", "--yes", "--host", "claude-code"]).succeeds();
+    scratch.write("project/.claude/settings.json", r#"{"disableAllHooks": true}"#);
+    scratch.run(&["doctor"]).exits(1).says("turns the hooks off");
+}
