@@ -21,7 +21,9 @@ struct Cli {
 fn main() -> ExitCode {
     callgate_sandbox::run_helper_if_asked();
     Cli::parse().command.run().unwrap_or_else(|error| {
-        output::warn(&format!("{error:#}"));
+        // Many errors already quote their cause.
+        let told = |text: String, cause: String| if text.contains(&cause) { text } else { format!("{text}: {cause}") };
+        output::warn(&error.chain().map(ToString::to_string).reduce(told).unwrap_or_default());
         let is_failed_check = matches!(error.downcast_ref(), Some(GateError::Inapplicable(_) | GateError::Log(_)));
         if is_failed_check || error.is::<person::NoPerson>() { ExitCode::FAILURE } else { ExitCode::from(2) }
     })

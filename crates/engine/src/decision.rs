@@ -107,7 +107,7 @@ pub fn decide(grounds: Grounds<'_>, call: Call<'_>) -> Outcome {
         digest,
         verdict,
         findings,
-        facts: facts.clone(),
+        facts: facts.masked(key),
         tally: spending.tally,
         marks,
         reason: call.reason.map(|reason| screen::mask_request(key, reason).into_owned()),

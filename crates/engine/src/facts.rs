@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
+use crate::{Key, Timestamp, screen};
 
 /// A question about the world.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -92,6 +92,28 @@ impl Facts {
     /// Drops what may have changed because another writer came first.
     pub fn forget_spending(&mut self) {
         self.0.retain(|(need, _)| !matches!(need, Need::Spent(_)));
+    }
+
+    /// The facts as the log may keep them: a path or a name can hold a secret.
+    pub(crate) fn masked(&self, key: &Key) -> Self {
+        let mut facts = self.clone();
+        for (need, fact) in &mut facts.0 {
+            let asked = match need {
+                Need::RealPath(text) | Need::Glob(text) | Need::Tree(text) | Need::Uncommitted(text) | Need::Addresses(text) => Some(text),
+                Need::ProjectListens(_) | Need::Spent(_) | Need::Preview => None,
+            };
+            let told: [&mut [String]; 2] = match fact {
+                Fact::Path(text) | Fact::Failed(text) => [std::slice::from_mut(text), &mut []],
+                Fact::Paths(paths) => [paths, &mut []],
+                Fact::Uncommitted { changed, untracked } => [changed, untracked],
+                // A preview's effects are masked when they are gathered.
+                Fact::Tree(_) | Fact::Addresses(_) | Fact::Flag(_) | Fact::Amount(_) | Fact::Effects(_) => [&mut [], &mut []],
+            };
+            for text in asked.into_iter().chain(told.into_iter().flatten()) {
+                *text = screen::mask_text(key, text).into_owned();
+            }
+        }
+        facts
     }
 
     pub fn is_empty(&self) -> bool {

@@ -147,6 +147,8 @@ fn the_state_is_private_and_holds_no_secret_or_result() {
         .meta("callgate/conversation", json!(secret()))
         .returning("a private result")
         .send();
+    client.call("read_file", json!({"path": format!("notes/{}.txt", secret())})).send();
+    assert!(scratch.state_holds("real-path"));
     assert!(
         scratch.state_holds("My key is") && !scratch.state_holds(&secret()) && !scratch.state_holds("a private result")
     );
