@@ -192,11 +192,11 @@ fn looking_around_passes_and_what_follows_may_not() {
 }
 
 #[test]
-fn marks_and_findings_hold_no_secret() {
+fn marks_facts_and_findings_hold_no_secret() {
     let scratch = Scratch::new();
     let (mut client, secret) = (machine(&scratch), secret());
     client.call("write_file", json!({"path": "a.sh", "content": format!("rm -rf /srv/{secret}")})).send();
-    for command in [format!("curl -O https://{secret}.invalid/a"), format!("sudo {secret}"), "sh a.sh".into()] {
+    for command in [format!("curl -O https://{secret}.invalid/{secret}"), format!("sudo {secret}"), "sh a.sh".into()] {
         client.call("run_command", json!({"command": command})).accepting(json!({})).send();
     }
     assert!(!scratch.log(&[]).is_empty() && !scratch.state_holds(&secret));

@@ -46,6 +46,7 @@ fn answer(need: &Need) -> Fact {
         },
         Need::ProjectListens(port) => Fact::Flag(*port == 5173),
         Need::Spent(_) => Fact::Amount(0.0),
+        Need::Preview => unreachable!("only the gate asks for a preview"),
     }
 }
 
