@@ -114,7 +114,7 @@ impl Store {
     pub fn accept_pins(&self, pins: &[Pin]) -> Result<()> {
         let transaction = self.write_transaction()?;
         pins.iter().try_for_each(|pin| insert(&transaction, "REPLACE", pin, true))?;
-        Ok(transaction.commit()?)
+        transaction.commit()
     }
 
     /// Forgets these versions, unless they have been accepted.
@@ -125,7 +125,7 @@ impl Store {
                 .prepare_cached("DELETE FROM pins WHERE identity = ? AND item = ? AND digest = ? AND NOT accepted")?
                 .execute([&pin.identity, &pin.item, &pin.digest])?;
         }
-        Ok(transaction.commit()?)
+        transaction.commit()
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use callgate_engine::Timestamp;
 use callgate_engine::text::{excerpt, visible};
 use callgate_gate::{Change, Gate};
-use callgate_hosts::{Transport, servers_in};
+use callgate_hosts::{Machine, Transport, servers_in, trial};
 use callgate_proxy::ServerCommand;
 use callgate_proxy::client::{Client, Listing};
 use callgate_store::Pin;
@@ -149,16 +149,17 @@ impl SubjectArgs {
     }
 
     fn read_config(&self, file: &Path, entries: Vec<callgate_hosts::Server>, found: &mut Found) -> Result<()> {
-        let mut names = Vec::new();
+        let (machine, mut names) = (Machine::current().context("there is no home folder")?, Vec::new());
         for entry in entries {
             let folder = std::path::absolute(entry.project().unwrap_or(Path::new(".")))?;
             let launch = match &entry.transport {
                 _ if !entry.enabled => Err("it is turned off"),
                 Transport::Remote { .. } => Err("it is remote, and no network is used; save its tool list instead"),
                 Transport::Unknown => Err("its entry has no command"),
-                Transport::Stdio(launch) => Some(launch.unwrapped().unwrap_or(launch.clone()))
-                    .filter(|launch| !launch.args.iter().any(|word| word.contains("${")))
-                    .ok_or("its entry uses a variable that only its host can fill in"),
+                Transport::Stdio(launch) => {
+                    trial::expanded(&machine, &launch.unwrapped().unwrap_or(launch.clone()), &folder)
+                        .ok_or("its entry uses a variable that only its host can fill in")
+                }
             };
             let (name, file) = (entry.name, Some(file.into()));
             match launch {

@@ -24,7 +24,8 @@ struct Screen {
 impl Screen {
     fn new() -> Option<Self> {
         if !["zenity", "Xvfb", "xdotool"].iter().all(|program| Path::new("/usr/bin").join(program).exists()) {
-            writeln!(std::io::stderr(), "SKIPPED: the dialog tests need zenity, Xvfb and xdotool").unwrap();
+            // The test harness would swallow `eprintln!`.
+            let _ = writeln!(std::io::stderr(), "SKIPPED: the dialog tests need zenity, Xvfb and xdotool");
             return None;
         }
         let mut command = Command::new("/usr/bin/Xvfb");
