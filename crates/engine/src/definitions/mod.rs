@@ -50,7 +50,10 @@ impl<'a> Checker<'a> {
         if text.len() <= "additionalProperties".len() && text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return;
         }
-        for finding in definition::scan_text(text, &self.0).iter().map(|poison| poison_finding(field, poison)) {
+        let mut found = definition::scan_text(text, &self.0);
+        // How a name relates to other names is a clash, which is reported by itself.
+        found.retain(|poison| field != "name" || poison.kind != PoisonKind::Mention);
+        for finding in found.iter().map(|poison| poison_finding(field, poison)) {
             if findings.iter().all(|earlier| earlier.rule != finding.rule) {
                 findings.push(finding);
             }

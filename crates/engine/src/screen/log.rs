@@ -9,6 +9,8 @@ use serde_json::Value;
 use super::placeholder::{placeholder, placeholders};
 use crate::{Case, Key};
 
+/// Names of short codes, which no scan can tell from other numbers.
+const CODES: &[&str] = &["pin", "otp", "passcode", "cvv", "cvc"];
 /// A shorter credential is not looked for in other arguments, where it would match by chance.
 const SHORTEST_ECHO: usize = 6;
 /// How many credentials are looked for in other arguments. It bounds the work for a call with thousands.
@@ -59,16 +61,15 @@ impl Masker<'_> {
     /// Reading the message has bounded the depth.
     fn value(&self, name: &str, value: &Value) -> Value {
         let role = self.roles.get(&std::ptr::from_ref(value)).copied();
+        let is_credential = role == Some(Role::Credential) || CODES.iter().any(|code| name.eq_ignore_ascii_case(code));
         match value {
             Value::Object(members) => {
                 members.iter().map(|(name, member)| (self.text(name, None), self.value(name, member))).collect()
             }
             Value::Array(items) => items.iter().map(|item| self.value(name, item)).collect(),
-            Value::String(text) if role == Some(Role::Credential) || content::names_credential(name) => {
-                self.whole(text).into()
-            }
+            Value::String(text) if is_credential || content::names_credential(name) => self.whole(text).into(),
             Value::String(text) => self.text(text, role).into(),
-            Value::Number(number) if role == Some(Role::Credential) => self.whole(&number.to_string()).into(),
+            Value::Number(number) if is_credential => self.whole(&number.to_string()).into(),
             _ => value.clone(),
         }
     }

@@ -45,7 +45,7 @@ impl Value {
         let is_foreign = |byte: u8| byte >= 0xC0 && !(variable && matches!(byte, 0xC2..=0xC5));
         let length = rest.iter().position(|&byte| ends.has(byte) || is_foreign(byte));
         let cut_short = usize::from(at(bytes, start + rest.len()) & 0xC0 == 0x80);
-let mut text = &rest[..length.unwrap_or(rest.len() - cut_short)];
+        let mut text = &rest[..length.unwrap_or(rest.len() - cut_short)];
         // `Password=x;Database=y` and `password=x&user=y` are lists, wherever they start.
         if let Some(equals) = memchr::memchr(b'=', text) {
             let name = DOTTED.run_start(text, equals, 32);
