@@ -1,0 +1,1 @@
+//! Remote MCP servers: their transports, and signing in to them.
