@@ -117,15 +117,19 @@ fn check_value(scanner: &mut Scanner<'_>, name: &Name, from: usize) {
         return;
     }
     let bytes = scanner.bytes;
+    // A header's value has a grammar of its own, so only its start is needed.
+    let is_secret: fn(&Value, &[u8], &Name) -> bool = match name.holds {
+        Holds::Authorization => return check_authorization(scanner, CLOSING.run_end_within(bytes, from, 32)),
+        Holds::Cookies => return check_cookies(scanner, CLOSING.run_end_within(bytes, from, 32)),
+        Holds::Password => Value::is_password,
+        Holds::Key => |value, bytes, _| value.is_key(bytes),
+        Holds::Secret => Value::is_secret,
+    };
     let Some(value) = Value::at(bytes, from, name) else { return };
-    match name.holds {
-        Holds::Authorization => check_authorization(scanner, value.span.start),
-        Holds::Cookies => check_cookies(scanner, value.span.start),
-        Holds::Password if value.is_password(bytes, name) => report(scanner, value.span),
-        Holds::Key if value.is_key(bytes) => report(scanner, value.span),
-        Holds::Secret if value.is_secret(bytes, name) => report(scanner, value.span),
-        _ if !value.quoted && value.span.len() > 256 => scanner.read.credential = value.span.end,
-        _ => {}
+    if is_secret(&value, bytes, name) {
+        report(scanner, value.span);
+    } else if !value.quoted && value.span.len() > 256 {
+        scanner.read.credential = value.span.end;
     }
 }
 
