@@ -14,7 +14,8 @@ const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
 const CACHES: &[&str] = &[".cache", ".npm", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 const LOGS: &[&str] = &["logs", "_logs", ".logs"];
 const ENDINGS: &[&str] = &[".log", ".tmp", ".pid", "-wal", "-shm", "-journal"];
-const INSTALLED: &[&str] = &["/usr", "/lib", "/lib64", "/opt", "/nix", "/sys", "/proc", "/etc/ssl", "/etc/ld.so.cache"];
+const INSTALLED: &[&str] =
+    &["/usr", "/lib", "/lib64", "/opt", "/nix", "/sys", "/proc", "/dev", "/etc/ssl", "/etc/ld.so.cache"];
 
 /// Tells caches, logs and temporary files from a server's real work.
 #[derive(Debug, Clone, Default)]

@@ -45,7 +45,7 @@ pub struct Sandbox {
     /// Whether a call that changes local files is run on a throwaway copy before a person is asked about it. By
     /// default a wrapped server's are, and a host's own shell commands are not.
     pub preview: Option<bool>,
-    /// How long a preview may run. The default is 5.
+    /// How long a previewed call may run, and its server may take to start. The default is 10.
     pub preview_seconds: Option<NonZeroU32>,
     pub preflight: Option<Preflight>,
     pub sample: Option<Sample>,

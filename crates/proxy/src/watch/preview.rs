@@ -18,7 +18,7 @@ use crate::ServerCommand;
 use crate::client::ClientError;
 use crate::launch::{confine, settings};
 
-const DEFAULT_SECONDS: u32 = 5;
+const DEFAULT_SECONDS: u32 = 10;
 const MOST_FILES: usize = 200;
 const MOST_DEEDS: usize = 20;
 const MOST_DIFF_CHARACTERS: usize = 4000;

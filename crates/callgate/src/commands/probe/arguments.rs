@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use callgate_engine::Tool;
 use callgate_engine::reach::{Access, Contact, FileUse, Reach};
+use callgate_policy::Effect;
 use callgate_policy::catalogue::Usage;
 use callgate_sandbox::ThrowawayCopy;
 use serde_json::{Value, json};
@@ -92,6 +93,9 @@ impl<'a> Maker<'a> {
             (Some(Usage::Directory | Usage::Listed | Usage::ReadTree), _) => return self.file("", Access::Read),
             (Some(Usage::Read), _) => return self.file(SAMPLE_FILE, Access::Read),
             (Some(Usage::Moved | Usage::Deleted), _) => return self.file(SAMPLE_FILE, Access::Delete),
+            (Some(Usage::Written), _) if self.tool.profile.effect == Effect::Modify => {
+                return self.file(SAMPLE_FILE, Access::Write);
+            }
             (Some(Usage::Written), _) => {
                 let name: String = self.tool.name.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
                 return self.file(&format!("callgate-probe-{name}"), Access::Write);

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{answer, connect, is_supported, on_actor, reader, wrap};
+use super::{answer, connect, is_supported, on_actor, reader, skip, wrap};
 use crate::support::{Ran, Scratch};
 
 const OFF: &str = "sandbox: {enabled: false}";
@@ -86,4 +86,18 @@ fn credentials_go_to_one_server_and_never_to_the_agent() {
 
     let unset = Ran::from(on_actor(&scratch, &["wrap"], "notes", &[]).output().unwrap());
     unset.exits(2).says("cannot get the credential for A: SOURCE is not set");
+}
+
+#[test]
+fn ssh_keys_can_be_used_but_not_read() {
+    let scratch = furnished("{}");
+    let mut keygen = scratch.command("/usr/bin/ssh-keygen");
+    let made = keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(scratch.home.join(".ssh/id_ed25519")).status();
+    if !is_supported() || !made.is_ok_and(|status| status.success()) {
+        return skip("the SSH agent, which also needs OpenSSH");
+    }
+    let sign = reader("text = str(subprocess.run(['ssh-add', '-T', home / '.ssh/id_ed25519.pub']).returncode)");
+    assert_eq!(answer(&scratch, &sign), "0");
+    assert!(answer(&scratch, &reader("(home / '.ssh/id_ed25519').read_text()")).contains("[sandbox.failed]"));
+    assert_eq!(answer(scratch.policy("sandbox: {ssh_agent: false}"), &sign), "2");
 }

@@ -13,11 +13,15 @@ use serde_json::{Value, json};
 
 use crate::support::{Client, PROGRAM, Scratch, python, tool};
 
-/// Whether this kernel can run these tests. A skip is written past the harness, which would hide it.
+/// Writes past the harness, which would hide the message of a passing test.
+fn skip(what: &str) {
+    let _ = writeln!(std::io::stderr(), "SKIPPED: {what}");
+}
+
 fn is_supported() -> bool {
     let support = callgate_sandbox::system_support();
     if !support.hosts {
-        let _ = writeln!(std::io::stderr(), "SKIPPED: a sandbox test, which needs Linux 6.7: {:?}", support.gaps);
+        skip(&format!("a sandbox test, which needs Linux 6.7: {:?}", support.gaps));
     }
     support.hosts
 }
@@ -26,7 +30,7 @@ fn can_copy() -> bool {
     let ran = Scratch::new().run(&["preview", "true"]);
     let is_missing = ran.stderr.contains("no throwaway copy can be made here");
     if is_missing {
-        let _ = write!(std::io::stderr(), "SKIPPED: {}", ran.stderr);
+        skip(ran.stderr.trim());
     }
     !is_missing && is_supported()
 }

@@ -82,10 +82,13 @@ impl Caller<'_> {
             own().join("fd").join(rest)
         } else if path.is_absolute() {
             path.to_owned()
-        } else if folder == libc::AT_FDCWD {
-            own().join("cwd").join(path)
         } else {
-            own().join(format!("fd/{folder}")).join(path)
+            let link = own().join(if folder == libc::AT_FDCWD { "cwd".into() } else { format!("fd/{folder}") });
+            // The folder's own path is quicker to follow than the link to it.
+            let real = fs::read_link(&link).ok();
+            real.filter(|real| real.is_absolute() && !real.as_os_str().as_bytes().ends_with(b" (deleted)"))
+                .unwrap_or(link)
+                .join(path)
         }
     }
 

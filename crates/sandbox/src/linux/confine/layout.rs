@@ -1,6 +1,8 @@
 //! Which paths a server may read and write.
 
 use std::env;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::rules::{Rules, Standing, prefix, resolved, spellings};
@@ -136,7 +138,9 @@ fn grant(rules: &mut Rules, protected: &Rules, path: &Path) {
 
 /// The program, the files on its command line, and what is installed beside it and along `PATH`.
 fn installation(launch: &Launch) -> Vec<PathBuf> {
-    let programs = find_program(launch).map(|program| spellings(&program)).unwrap_or_default();
+    let program = find_program(launch);
+    let interpreter = program.as_deref().and_then(interpreter_of);
+    let programs: Vec<_> = program.iter().chain(&interpreter).flat_map(|program| spellings(program)).collect();
     let mut paths = programs.clone();
     for folder in programs.iter().filter_map(|program| program.parent().map(Path::to_owned)).chain(search_path()) {
         if folder.ends_with("bin") {
@@ -156,6 +160,14 @@ fn installation(launch: &Launch) -> Vec<PathBuf> {
         .collect();
     paths.extend(packages);
     paths
+}
+
+/// The program on a script's `#!` line, which a virtual environment keeps outside `PATH`.
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    let mut line = String::new();
+    BufReader::new(File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;
+    let interpreter = Path::new(line.strip_prefix("#!")?.split_whitespace().next()?);
+    (interpreter.is_file() && interpreter.parent()?.ends_with("bin")).then(|| interpreter.into())
 }
 
 fn search_path() -> impl Iterator<Item = PathBuf> {
