@@ -4,6 +4,7 @@
 mod confinement;
 mod previews;
 mod probe;
+mod real_servers;
 mod watching;
 
 use std::io::Write;
