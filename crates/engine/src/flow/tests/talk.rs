@@ -124,5 +124,6 @@ fn fact(need: Need) -> Fact {
         Need::Addresses(_) => Fact::Addresses(Vec::new()),
         Need::ProjectListens(_) => Fact::Flag(true),
         Need::Spent(_) => Fact::Amount(0.0),
+        Need::Preview => unreachable!("only the gate asks for a preview"),
     }
 }
