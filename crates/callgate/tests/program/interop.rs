@@ -74,6 +74,12 @@ fn every_client_shows_the_approval_form_and_reads_a_refusal() {
 }
 
 #[test]
+fn a_task_runs_only_if_it_is_approved() {
+    let scratch = project();
+    play(scratch.policy("tools: {simulate-research-query: ask}"), SDK, "held-task", &wrapped(server("everything")));
+}
+
+#[test]
 fn the_profiles_know_every_tool_that_their_servers_list() {
     for name in ["filesystem", "git", "fetch", "memory", "playwright"] {
         let scratch = project();
