@@ -37,7 +37,7 @@ impl Person {
                 ))
                 .into());
             }
-            is_faked |= is_one_of(&process, &TERMINAL_FAKERS);
+            is_faked |= is_one_of(&process, &TERMINAL_FAKERS) || input_of(process.pid) != input_of(std::process::id());
         }
         Ok(Self(()))
     }
@@ -55,6 +55,11 @@ impl Person {
     pub fn name(&self) -> String {
         format!("{} at a terminal", host::user_name())
     }
+}
+
+/// Where the system shows it. An ancestor with other input than ours has opened our terminal.
+fn input_of(pid: u32) -> Option<std::path::PathBuf> {
+    std::fs::read_link(format!("/proc/{pid}/fd/0")).ok()
 }
 
 fn is_one_of(process: &HostProcess, names: &[&str]) -> bool {

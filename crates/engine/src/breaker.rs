@@ -23,7 +23,7 @@ static LOOP: Rule = Rule {
 static REFUSALS: Rule = Rule {
     name: "breaker.refusals",
     verdict: Verdict::Ask,
-    summary: "A call changes something after a run of refused or malformed calls.",
+    summary: "A call changes something after a run of calls that were refused, rejected or broke their schema.",
     rationale: "A hijacked agent tries variants until one passes. Each call that runs takes one off the count, and \
                 an approval clears it. `breaker.refusals` sets the count.",
 };
@@ -76,6 +76,14 @@ impl Breaker {
                     Verdict::Allow => self.refusals.saturating_sub(1),
                     // An ask counts once it is rejected: many can be open at once with nothing amiss.
                     Verdict::Ask => self.refusals,
+                    // Waiting out a rate or a budget is no search for a way around.
+                    _ if call
+                        .findings
+                        .iter()
+                        .all(|finding| finding.enforced() == Verdict::Allow || finding.rule.starts_with("limit.")) =>
+                    {
+                        self.refusals
+                    }
                     _ => self.refusals.saturating_add(1),
                 };
                 let cause = call.findings.iter().find(|finding| finding.enforced() == Verdict::Quarantine);
@@ -96,7 +104,6 @@ impl Breaker {
                     self.refusals = self.refusals.saturating_add(1);
                 }
             }
-            Body::Malformed { .. } => self.refusals = self.refusals.saturating_add(1),
             Body::Idle => self.reset_counters(),
             Body::Released { .. } => {
                 self.quarantine = None;

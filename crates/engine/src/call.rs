@@ -14,6 +14,8 @@ use crate::{Conversation, Key, Timestamp};
 #[derive(Debug)]
 pub struct Tool {
     pub server: String,
+    /// Tells apart servers of one name, so that an approval for one is not spent on another.
+    pub instance: String,
     pub name: String,
     pub profile: ToolProfile,
     pub policy: ToolPolicy,
@@ -27,6 +29,7 @@ impl Tool {
         let policy = policy.for_tool(server, name);
         Self {
             server: server.into(),
+            instance: String::new(),
             name: name.into(),
             profile: ToolProfile::of(server, definition, &policy.overrides),
             policy,
@@ -79,7 +82,7 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Identifies exactly this call.
     pub fn digest(&self, key: &Key) -> String {
-        key.digest(&[&self.tool.server, &self.tool.name], self.arguments)
+        key.digest(&[&self.tool.server, &self.tool.instance, &self.tool.name], self.arguments)
     }
 }
 

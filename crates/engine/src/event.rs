@@ -22,7 +22,6 @@ pub struct Event {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Body {
     Request(Request),

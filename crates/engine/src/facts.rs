@@ -99,7 +99,11 @@ impl Facts {
         let mut facts = self.clone();
         for (need, fact) in &mut facts.0 {
             let asked = match need {
-                Need::RealPath(text) | Need::Glob(text) | Need::Tree(text) | Need::Uncommitted(text) | Need::Addresses(text) => Some(text),
+                Need::RealPath(text)
+                | Need::Glob(text)
+                | Need::Tree(text)
+                | Need::Uncommitted(text)
+                | Need::Addresses(text) => Some(text),
                 Need::ProjectListens(_) | Need::Spent(_) | Need::Preview => None,
             };
             let told: [&mut [String]; 2] = match fact {
@@ -107,7 +111,9 @@ impl Facts {
                 Fact::Paths(paths) => [paths, &mut []],
                 Fact::Uncommitted { changed, untracked } => [changed, untracked],
                 // A preview's effects are masked when they are gathered.
-                Fact::Tree(_) | Fact::Addresses(_) | Fact::Flag(_) | Fact::Amount(_) | Fact::Effects(_) => [&mut [], &mut []],
+                Fact::Tree(_) | Fact::Addresses(_) | Fact::Flag(_) | Fact::Amount(_) | Fact::Effects(_) => {
+                    [&mut [], &mut []]
+                }
             };
             for text in asked.into_iter().chain(told.into_iter().flatten()) {
                 *text = screen::mask_text(key, text).into_owned();

@@ -1,5 +1,7 @@
 //! The gate's entrances for a call.
 
+use std::sync::Arc;
+
 use callgate_engine::event::CallRecord;
 use serde_json::Value;
 
@@ -51,10 +53,13 @@ impl Gate {
             .map_or_else(|cause| Some(failed(cause)), Progress::concluded)
     }
 
-    /// Lets a call go on for which the server asked for more input, unless its conversation has been stopped since.
-    pub fn extend(&self, ticket: &Ticket) -> Option<Permit> {
+    /// Lets a call go on for which the server asked for more input. `None` if it must be decided again, because its
+    /// conversation was stopped, its tool withheld, or the policy edited.
+    pub fn extend(&self, server: &Server, ticket: &Ticket) -> Option<Permit> {
+        let (tools, withheld) = server.tool(self, &ticket.0.tools.tool.name);
         let is_free = self.with_state(&ticket.0.conversation.name, |state| state.breaker.quarantine.is_none()).ok()?;
-        is_free.then(|| Permit { restored: None, ticket: ticket.clone() })
+        let is_unchanged = withheld.is_empty() && Arc::ptr_eq(&tools.rulebook, &ticket.0.tools.rulebook);
+        (is_free && is_unchanged).then(|| Permit { restored: None, ticket: ticket.clone() })
     }
 
     /// Decides a call as its conversation stands, and records nothing.

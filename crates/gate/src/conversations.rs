@@ -56,6 +56,14 @@ impl<'a> Party<'a> {
     }
 }
 
+/// A server behind the gate, and the process that guards it.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Wrapped {
+    pub server: String,
+    pub pid: u32,
+    pub started: u64,
+}
+
 /// How a host's agent is guarded.
 #[derive(Debug, Clone, Copy)]
 pub struct Guarded {
@@ -115,17 +123,18 @@ impl Gate {
         Ok(ledger.store.unbind(&party.host.key, HOOKED, &storable(self.key()?, name))?)
     }
 
-    /// Notes that `server` runs behind the gate under `host`, or no longer does.
-    pub fn set_wrapped(&self, host: &Host, server: &str, wrapped: bool) -> Result<()> {
-        self.with_log(|store| match wrapped {
-            true => store.bind(&host.key, WRAPPED, server, self.now()),
-            false => store.unbind(&host.key, WRAPPED, server),
+    /// Notes that a server runs behind the gate under `host`, or no longer does.
+    pub fn set_wrapped(&self, host: &Host, wrapped: &Wrapped, runs: bool) -> Result<()> {
+        self.with_log(|store| match (serde_json::to_string(wrapped)?, runs) {
+            (name, true) => store.bind(&host.key, WRAPPED, &name, self.now()),
+            (name, false) => store.unbind(&host.key, WRAPPED, &name),
         })
     }
 
-    /// The servers that run behind the gate under `host`.
-    pub fn wrapped_servers(&self, host: &Host) -> Result<Vec<String>> {
-        self.with_log(|store| store.bound(&host.key, WRAPPED))
+    /// The servers behind the gate under `host`. One whose process was killed is still listed.
+    pub fn wrapped_servers(&self, host: &Host) -> Result<Vec<Wrapped>> {
+        let names = self.with_log(|store| store.bound(&host.key, WRAPPED))?;
+        Ok(names.iter().filter_map(|name| serde_json::from_str(name).ok()).collect())
     }
 
     /// How the process with this key is known to the log.

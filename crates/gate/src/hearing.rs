@@ -262,6 +262,7 @@ impl<'a> Hearing<'a> {
             tools,
             origin,
             places,
+            restored: self.restored.iter().flat_map(|restored| restored.secrets.iter().cloned()).collect(),
             reach: std::mem::take(&mut decision.reach),
             repeated,
         }))

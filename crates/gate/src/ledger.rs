@@ -185,7 +185,7 @@ impl Ledger {
     pub(crate) fn close(&mut self) {
         let _ = self.flush();
         for loaded in self.loaded.values_mut().filter(|loaded| loaded.chain.seq() - loaded.saved >= SNAPSHOT_AFTER) {
-            let _ = self.store.save_snapshot(loaded.chain.conversation, &loaded.state);
+            let _ = self.store.save_snapshot(&loaded.chain, &loaded.state);
             loaded.saved = loaded.chain.seq();
         }
         let _ = self.store.tidy();

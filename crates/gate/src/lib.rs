@@ -35,7 +35,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 pub use approvals::{Answered, Reply};
 pub use check::{Request, Sighting};
 pub use conduct::Previewer;
-pub use conversations::{Guarded, Host, Party};
+pub use conversations::{Guarded, Host, Party, Wrapped};
 pub use dialog::Topic;
 pub use home::Home;
 use ledger::Ledger;
@@ -199,6 +199,11 @@ impl Gate {
     /// Erases what is past its retention. It can take a while, and holds no call up.
     pub fn apply_retention(&self) -> Result<()> {
         Ok(self.open_log()?.apply_retention(self.policy().settings.audit.retention_days, self.now())?)
+    }
+
+    /// Drops what was folded from the log, which a panic may have left half done.
+    pub fn reload(&self) {
+        self.ledger.lock().take();
     }
 
     /// Leaves the log quick to open for the next process. Skipping it loses nothing.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -49,8 +50,8 @@ pub(crate) struct Policies {
 
 struct Files {
     user: PathBuf,
-    /// The user named this file, so it must exist.
-    required: bool,
+    /// The user named this file, or it has been seen, so it must exist.
+    required: AtomicBool,
     project: PathBuf,
     environment: Option<String>,
     local_user: String,
@@ -77,7 +78,7 @@ impl Policies {
         environment: Option<String>,
         local_user: String,
     ) -> Self {
-        let (required, user) = (named.is_some(), named.unwrap_or_else(|| home.policy()));
+        let (required, user) = (AtomicBool::new(named.is_some()), named.unwrap_or_else(|| home.policy()));
         let is_project = |file: &PathBuf| file.exists() && *file != home.policy();
         let nearest = directory.ancestors().map(|folder| folder.join(PROJECT_POLICY)).find(is_project);
         let project = nearest.unwrap_or_else(|| directory.join(PROJECT_POLICY));
@@ -128,8 +129,8 @@ impl Gate {
             return Ok(());
         }
         // A user's file that has vanished is an error like any other: deleting it must not switch its rules off.
-        let had_user_file = seen.replace(stamps.clone()).is_some_and(|before| before.user.is_some());
-        let user = files.required || had_user_file || stamps.user.is_some();
+        *seen = Some(stamps.clone());
+        let user = files.required.fetch_or(stamps.user.is_some(), Ordering::Relaxed) || stamps.user.is_some();
         let user = user.then(|| self.read_policy(&files.user)).transpose()?;
         let project = stamps.project.map(|_| self.read_policy(&files.project)).transpose()?;
 

@@ -77,6 +77,8 @@ pub(crate) struct Source {
     pub(crate) tools: Arc<Tools>,
     pub(crate) origin: flow::Origin,
     pub(crate) places: Vec<Place>,
+    /// The secrets that were restored in the call.
+    pub(crate) restored: Vec<String>,
     pub(crate) reach: callgate_engine::reach::Reach,
     /// A hook that fires twice has already recorded this result.
     pub(crate) repeated: bool,

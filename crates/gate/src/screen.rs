@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::thread;
 
-use callgate_detect::content::{self, Scan};
+use callgate_detect::content::{self, Scan, Secret};
 use callgate_engine::event::{Body, ResultRecord};
 use callgate_engine::flow::{Origin, Reading};
 use callgate_engine::screen::{self, Part, Screening};
@@ -37,7 +37,7 @@ pub struct Output<'a> {
 impl Gate {
     /// The ticket for text that answers no call, such as a resource or a prompt. `source` is the MCP method.
     pub fn receive(&self, party: Party<'_>, server: &Server, source: &str, resource: &str) -> Result<Ticket> {
-        let tools = Tools::new(self.rulebook(), &server.name, &json!({"name": source}));
+        let tools = Tools::new(self.rulebook(), server, &json!({"name": source}));
         let origin = Origin::of_server(&server.name, resource, &tools.tool.policy.settings.flow);
         let places = Place::of_resource(&server.name, resource);
         let conversation = self.with_conversation(party, |_, conversation| Ok(conversation.clone()))?;
@@ -47,6 +47,7 @@ impl Gate {
             tools,
             origin,
             places,
+            restored: Vec::new(),
             reach: Default::default(),
             repeated: false,
         })))
@@ -58,7 +59,8 @@ impl Gate {
         let (key, source) = (self.key().map_err(failure)?, &*ticket.0);
         let Tools { rulebook, tool, tightened } = &*source.tools;
         let texts: Vec<_> = output.parts.iter().map(|part| part.text).collect();
-        let (scans, reading) = read(key, &source.origin, &texts);
+        let (mut scans, reading) = read(key, &source.origin, &texts);
+        scans.iter_mut().zip(&texts).for_each(|(scan, text)| add_echoes(scan, text, &source.restored));
         let prints = reading.into_prints(key, &source.origin, &texts, &scans);
 
         let mut changed = vec![None; texts.len()];
@@ -139,6 +141,24 @@ impl Gate {
             Some(call) => self.unflushed_ledger()?.record_result(&source.conversation, call, event, interim, &charges),
             None => Ok(self.own_ledger()?.record(&source.conversation, &event, &charges)?.0),
         }
+    }
+}
+
+/// Marks each of `secrets` in `text`, whatever stands around it.
+fn add_echoes(scan: &mut Scan, text: &str, secrets: &[String]) {
+    let echoes = secrets.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+    let known = |at: usize| {
+        scan.secrets
+            .get(scan.secrets.partition_point(|found| found.span.end <= at))
+            .is_some_and(|found| found.span.start <= at)
+    };
+    let echoes: Vec<_> = echoes
+        .filter(|(at, _)| !known(*at))
+        .map(|(at, echo)| Secret { span: at..at + echo.len(), kind: "credential" })
+        .collect();
+    if !echoes.is_empty() {
+        scan.secrets.extend(echoes);
+        content::merge_secrets(&mut scan.secrets);
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Server {
     pub name: String,
     /// What its pins are kept under.
     pub identity: String,
+    /// Everything about how it was started. It is only ever hashed.
+    pub instance: String,
     /// The folders that it was started on.
     folders: Vec<String>,
     pub(crate) state: Mutex<State>,
@@ -50,9 +52,10 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    pub(crate) fn new(rulebook: Arc<Rulebook>, server: &str, definition: &Value) -> Arc<Self> {
-        let tightened = rulebook.tightening.as_ref().map(|policy| Tool::new(policy, server, definition));
-        Arc::new(Self { tool: Tool::new(&rulebook.policy, server, definition), tightened, rulebook })
+    pub(crate) fn new(rulebook: Arc<Rulebook>, server: &Server, definition: &Value) -> Arc<Self> {
+        let under = |policy| Tool { instance: server.instance.clone(), ..Tool::new(policy, &server.name, definition) };
+        let (tool, tightened) = (under(&*rulebook.policy), rulebook.tightening.as_ref().map(under));
+        Arc::new(Self { tool, tightened, rulebook })
     }
 }
 
@@ -71,6 +74,7 @@ impl Gate {
         let server = Server {
             name: name.into(),
             identity: identity.into(),
+            instance: String::new(),
             folders,
             state: Mutex::new(state),
             habits: Mutex::default(),
@@ -125,8 +129,8 @@ impl Server {
         });
         let tools = match self.state.lock().tools.get_mut(name) {
             Some(Listed { compiled: Some(tools), .. }) if Arc::ptr_eq(&tools.rulebook, &rulebook) => tools.clone(),
-            Some(listed) => listed.compiled.insert(Tools::new(rulebook, &self.name, &listed.definition)).clone(),
-            None => Tools::new(rulebook, &self.name, &json!({"name": name})),
+            Some(listed) => listed.compiled.insert(Tools::new(rulebook, self, &listed.definition)).clone(),
+            None => Tools::new(rulebook, self, &json!({"name": name})),
         };
         (tools, withheld.into_iter().collect())
     }

@@ -12,13 +12,14 @@ use crate::{Held, Refusal, Request};
 /// How much of one argument a dialog shows. A terminal shows all of it.
 const DIALOG_CHARACTERS: usize = 1500;
 const DIALOG_LINES: usize = 40;
+const LONGEST_PATH: usize = 100;
 const MOST_REASONS: usize = 8;
 
 impl Held {
     /// The question for a dialog: the reasons, then the call as it would run.
     pub fn for_person(&self) -> String {
         let call = &self.call;
-        let mut lines = arguments(call);
+        let mut lines = lines_of(call, DIALOG_LINES + 1);
         let is_cut =
             lines.len() > DIALOG_LINES || lines.iter().any(|line| line.chars().nth(DIALOG_CHARACTERS).is_some());
         lines.truncate(DIALOG_LINES);
@@ -93,8 +94,12 @@ pub fn title(call: &CallRecord) -> String {
 /// One line for each value of the arguments, then one for each path or name that leads somewhere else, and the
 /// preview.
 pub fn arguments(call: &CallRecord) -> Vec<String> {
+    lines_of(call, usize::MAX)
+}
+
+fn lines_of(call: &CallRecord, most_values: usize) -> Vec<String> {
     let mut lines = Vec::new();
-    flatten("", &call.arguments, &mut lines);
+    flatten("", &call.arguments, most_values, &mut lines);
     for (need, fact) in call.facts.iter() {
         match (need, fact) {
             (Need::RealPath(written), Fact::Path(real)) if written != real => {
@@ -111,9 +116,14 @@ pub fn arguments(call: &CallRecord) -> Vec<String> {
     lines.iter().map(|line| visible(line).into_owned()).collect()
 }
 
-fn flatten(path: &str, value: &Value, lines: &mut Vec<String>) {
+fn flatten(path: &str, value: &Value, most: usize, lines: &mut Vec<String>) {
+    if lines.len() >= most {
+        return;
+    }
+    // Each line repeats the path, so only the last key is given whole.
+    let parent = excerpt(path, LONGEST_PATH);
     let mut child = |name: &str, value| {
-        flatten(&if path.is_empty() { name.into() } else { format!("{path}.{name}") }, value, lines)
+        flatten(&if path.is_empty() { name.into() } else { format!("{parent}.{name}") }, value, most, lines)
     };
     match value {
         Value::Object(members) if !members.is_empty() || path.is_empty() => {

@@ -100,7 +100,11 @@ mod tests {
         for (id, line) in lines.iter().enumerate() {
             let expected = match line.len() {
                 ..50_000 => Frame::Line(line.as_bytes()),
-                _ => Frame::TooLarge(vec![Remains { id: Some(Id::Number(id as i128)), is_response: true }]),
+                _ => Frame::TooLarge(vec![Remains {
+                    id: Some(Id::Number(id as i128)),
+                    is_response: true,
+                    is_protocol: false,
+                }]),
             };
             assert_eq!(frames.read(|| 50_000).unwrap(), Some(expected));
         }

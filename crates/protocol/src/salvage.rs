@@ -12,9 +12,15 @@ pub struct Remains {
     pub id: Option<Id>,
     /// It has a `result` or an `error`, and no `method`.
     pub is_response: bool,
+    /// It has a `jsonrpc` key and nothing before it, unlike a log line that quotes or resembles a message.
+    pub is_protocol: bool,
 }
 
 impl Remains {
+    pub fn request(id: Option<Id>) -> Self {
+        Self { id, is_response: false, is_protocol: true }
+    }
+
     /// One entry for each message of `line`. Nothing is ever forwarded on the strength of these.
     pub fn of(line: &[u8]) -> Vec<Self> {
         let mut salvage = Salvage::default();
@@ -27,6 +33,7 @@ impl Remains {
 #[derive(Debug, Default)]
 pub(crate) struct Salvage {
     depth: usize,
+    has_prefix: bool,
     in_batch: bool,
     in_string: bool,
     escaped: bool,
@@ -70,6 +77,7 @@ impl Salvage {
             b',' if in_envelope => self.end_member(),
             _ => {
                 self.in_string = byte == b'"';
+                self.has_prefix |= self.depth == 0 && !byte.is_ascii_whitespace();
                 return byte.is_ascii_whitespace();
             }
         }
@@ -83,6 +91,7 @@ impl Salvage {
             br#""id""# if current.id.is_none() => {
                 current.id = Document::parse(&value, 1).ok().and_then(|value| Id::of(value.root()));
             }
+            br#""jsonrpc""# => current.is_protocol = !self.has_prefix,
             br#""method""# => self.has_method = true,
             br#""result""# | br#""error""# => current.is_response = true,
             _ => {}
@@ -110,7 +119,7 @@ mod tests {
     use super::*;
 
     fn remains(id: i128, is_response: bool) -> Remains {
-        Remains { id: Some(Id::Number(id)), is_response }
+        Remains { id: Some(Id::Number(id)), is_response, is_protocol: false }
     }
 
     #[test]
@@ -121,6 +130,8 @@ mod tests {
             Remains::of(br#"[{"id":1,"method":"m"},{"id":2,"error":{}}]"#),
             [remains(1, false), remains(2, true)]
         );
+        assert!(Remains::of(br#"{"id":1,"result":NaN,"jsonrpc":"2.0"}"#)[0].is_protocol);
+        assert!(!Remains::of(br#"Sending: {"jsonrpc":"2.0","id":1,"result":{}}"#)[0].is_protocol);
         assert_eq!(Remains::of(b"Listening on stdio"), [Remains::default()]);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use callgate_gate::{Gate, Host};
+use callgate_gate::{Gate, Host, Wrapped};
 use callgate_protocol::Frames;
 use callgate_sandbox::{LaunchError, widen_pipe};
 use parking_lot::Mutex;
@@ -58,7 +58,8 @@ pub fn wrap(gate: Arc<Gate>, host: Host, command: &ServerCommand) -> Result<i32,
     })?;
 
     // This opens the log while the server is still starting.
-    match gate.set_wrapped(&host, &name, true) {
+    let wrapped = Wrapped { server: name, pid: std::process::id(), started: callgate_sandbox::host::own_start() };
+    match gate.set_wrapped(&host, &wrapped, true) {
         Ok(()) => spawn("retention", gate.clone(), |gate| {
             loop {
                 if let Err(error) = gate.apply_retention() {
@@ -79,7 +80,7 @@ pub fn wrap(gate: Arc<Gate>, host: Host, command: &ServerCommand) -> Result<i32,
         let _ = told.send(());
     })?;
     let _ = has_told.recv_timeout(EXIT_PATIENCE);
-    let _ = gate.set_wrapped(&host, &name, false);
+    let _ = gate.set_wrapped(&host, &wrapped, false);
     gate.close();
     Ok(code)
 }

@@ -1,6 +1,7 @@
 //! Moves the write-ahead log into the database, away from the path of a call, since that waits for the disk.
 
 use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
 use std::{fs, thread};
 
 use crate::open::connect;
@@ -12,6 +13,9 @@ const COMMIT_BYTES: usize = 5 << 10;
 const BACKGROUND_BYTES: usize = 8 << 20;
 /// A process that finds no other one has to read the whole write-ahead log, so short-lived ones keep it small.
 const EXIT_BYTES: u64 = 768 << 10;
+
+/// A checkpoint holds writers back while it waits for a reader, so it soon gives up.
+const PATIENCE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(crate) struct Checkpoints {
@@ -32,7 +36,7 @@ impl Store {
             let path = path.clone();
             // Without the thread the write-ahead log only grows; nothing is lost.
             let _ = thread::Builder::new().name("checkpoint".into()).spawn(move || -> Result<()> {
-                let connection = connect(&path)?;
+                let connection = connect(&path, PATIENCE)?;
                 for () in requests {
                     // The log starts over only when no commit came in during a checkpoint. The passive ones copy
                     // nearly everything, so that the one that holds writers back is short.
@@ -47,16 +51,21 @@ impl Store {
         let _ = worker.try_send(());
     }
 
-    /// For a process that is about to end. It never waits for another one.
+    /// For a process that is about to end.
     pub fn tidy(&self) -> Result<()> {
         let Some((path, _)) = &self.file else { return Ok(()) };
         let mut side_file = path.clone().into_os_string();
         side_file.push("-wal");
         if fs::metadata(side_file)?.len() > EXIT_BYTES {
-            let mut connection = connect(path)?;
-            connection.busy_handler(Some(|_| false))?;
-            connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+            self.empty_side_file()?;
         }
         Ok(())
+    }
+
+    /// Returns whether it could: a reader in another process keeps the write-ahead log as it is.
+    pub(crate) fn empty_side_file(&self) -> Result<bool> {
+        let Some((path, _)) = &self.file else { return Ok(true) };
+        let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+        Ok(!connect(path, PATIENCE)?.query_row(checkpoint, [], |row| row.get::<_, bool>(0))?)
     }
 }

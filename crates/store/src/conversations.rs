@@ -1,7 +1,7 @@
-//! Conversations by name, what runs under each host process, and snapshots.
+//! Conversations by name, and what runs under each host process.
 
 use callgate_engine::event::Body;
-use callgate_engine::{Conversation, Event, Timestamp};
+use callgate_engine::{Event, Timestamp};
 use rusqlite::params;
 
 use crate::append::insert;
@@ -77,32 +77,6 @@ impl Store {
                 })
             },
         )
-    }
-
-    /// Folds a conversation from its snapshot, if it has a usable one. Also returns how many events came after that.
-    pub fn load(&self, id: ConversationId) -> Result<(Conversation, Chain, u64)> {
-        let saved = "SELECT state FROM snapshots WHERE conversation = ? AND layout = ?";
-        let snapshot = self.optional(saved, params![id, Conversation::LAYOUT], |row| {
-            Ok(row.get_ref(0)?.as_blob().ok().and_then(Conversation::from_snapshot))
-        })?;
-        let (mut state, mut chain) = (Conversation::default(), Chain::start(id));
-        if let Some(snapshot) = snapshot.flatten() {
-            let head = "SELECT hash FROM events WHERE conversation = ? AND seq = ?";
-            if let Some(hash) = self.optional(head, params![id, snapshot.head as i64], |row| row.get(0))? {
-                (chain.seq, chain.hash, state) = (snapshot.head, hash, snapshot);
-            }
-        }
-        let from = chain.seq;
-        self.follow(&mut chain, |event| state.absorb(event))?;
-        let folded = chain.seq - from;
-        Ok((state, chain, folded))
-    }
-
-    pub fn save_snapshot(&self, id: ConversationId, state: &Conversation) -> Result<()> {
-        let Some(snapshot) = state.to_snapshot() else { return Ok(()) };
-        let save = "INSERT OR REPLACE INTO snapshots SELECT id, ?2, ?3 FROM conversations WHERE id = ?1 AND NOT erased";
-        self.connection.execute(save, params![id, Conversation::LAYOUT, snapshot])?;
-        Ok(())
     }
 
     /// Notes that `name`, a thing of this `kind`, runs under the process `host`.

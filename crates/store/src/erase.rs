@@ -5,7 +5,7 @@ use callgate_engine::{Event, Timestamp};
 use rusqlite::params;
 
 use crate::append::insert;
-use crate::{Chain, ConversationId, ConversationRow, Result, Store};
+use crate::{Chain, ConversationId, ConversationRow, Result, Store, StoreError};
 
 const DAY: Timestamp = 24 * 60 * 60 * 1000;
 
@@ -24,9 +24,15 @@ impl Store {
                 kept.push(conversation);
             }
         }
+        self.connection.pragma_update(None, "secure_delete", false)?;
         // The write-ahead log still holds the old pages.
-        self.connection.execute_batch("PRAGMA secure_delete = OFF; PRAGMA wal_checkpoint(TRUNCATE)")?;
-        Ok(kept)
+        for _ in 0..50 {
+            if self.empty_side_file()? {
+                return Ok(kept);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        Err(StoreError::NotOverwritten)
     }
 
     fn erase_one(&self, conversation: &ConversationRow, cause: &str, at: Timestamp) -> Result<bool> {
@@ -50,10 +56,10 @@ impl Store {
                 &Event { at, body, prints: Vec::new() },
             )?;
             transaction.execute("DELETE FROM events WHERE conversation = ?", [id])?;
-            transaction.execute("DELETE FROM snapshots WHERE conversation = ?", [id])?;
             transaction.execute("DELETE FROM bindings WHERE name = ?", [&conversation.name])?;
         }
         transaction.commit()?;
+        self.remove_snapshot(id)?;
         Ok(true)
     }
 

@@ -10,6 +10,7 @@ mod erase;
 mod open;
 mod pins;
 mod read;
+mod snapshots;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -61,8 +62,10 @@ pub enum StoreError {
     Newer(i64),
     #[error("it was made with another key; restore the `key` file beside it, or move the log away to start afresh")]
     OtherKey,
-    #[error("its file was deleted or replaced")]
+    #[error("its file was deleted or replaced; restart the server to begin a new one")]
     Moved,
+    #[error("the erased events stay on disk until another process has finished reading")]
+    NotOverwritten,
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;

@@ -22,7 +22,7 @@ impl Store {
     /// Opens the log at `path`, creating it readable by its owner alone.
     pub fn open(path: &Path, key: &Key) -> Result<Self> {
         create_private(path)?;
-        Self::prepare(connect(path)?, Some((path.into(), FileIdentity::of(path)?)), key)
+        Self::prepare(connect(path, LOCK_PATIENCE)?, Some((path.into(), FileIdentity::of(path)?)), key)
     }
 
     /// A log that lasts as long as this value.
@@ -62,12 +62,13 @@ impl Store {
     }
 }
 
-pub(crate) fn connect(path: &Path) -> Result<Connection> {
+/// A connection that waits for a lock for up to `patience`.
+pub(crate) fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
     // SQLite's own handler soon sleeps for many milliseconds, while a commit takes microseconds.
-    connection.busy_handler(Some(|tries: i32| {
+    connection.busy_handler(Some(move |tries: i32| {
         thread::sleep(LOCK_RETRY);
-        LOCK_RETRY * tries.unsigned_abs() < LOCK_PATIENCE
+        LOCK_RETRY * tries.unsigned_abs() < patience
     }))?;
     // Both would put a flush to disk on the path of a call; see `checkpoint`.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;

@@ -50,10 +50,3 @@ CREATE TABLE bindings (
     at   INTEGER NOT NULL,
     PRIMARY KEY (host, kind, name)
 ) WITHOUT ROWID;
-
--- A cache of folded conversations. Deleting it loses nothing.
-CREATE TABLE snapshots (
-    conversation INTEGER PRIMARY KEY,
-    layout       TEXT NOT NULL,
-    state        BLOB NOT NULL
-);

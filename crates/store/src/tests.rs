@@ -99,14 +99,20 @@ fn retention_takes_only_what_is_old() {
 fn a_snapshot_gives_the_same_state_as_the_events() {
     let folder = tempfile::tempdir().unwrap();
     let mut store = open(&folder);
-    let id = write(&mut store, "a", 10).conversation;
-    store.save_snapshot(id, &store.load(id).unwrap().0).unwrap();
+    let start = write(&mut store, "a", 10);
+    let id = start.conversation;
+    store.save_snapshot(&start, &store.load(id).unwrap().0).unwrap();
     let end = write(&mut store, "a", 3);
     let (cached, chain, folded) = store.load(id).unwrap();
     assert_eq!((chain, folded), (end, 3));
-    store.connection.execute_batch("UPDATE snapshots SET state = x'ff'").unwrap();
+    let file = store.snapshot_file(id).unwrap();
+    let mut damaged = std::fs::read(&file).unwrap();
+    damaged[33] ^= 2;
+    std::fs::write(&file, damaged).unwrap();
     let (rebuilt, _, folded) = store.load(id).unwrap();
     assert_eq!((rebuilt.to_snapshot(), folded), (cached.to_snapshot(), 13));
+    store.erase(store.conversations().unwrap(), "asked", 2000).unwrap();
+    assert!(!file.exists());
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::context;
 use crate::output::{self, Format, say};
 
 const TEXT_LIMIT: usize = 50;
+const PAGE: usize = 1000;
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -77,22 +78,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
             ControlFlow::Continue(())
         })?;
     }
+    // Pages are printed between reads: a reader that waits for its pager would keep the log from being checkpointed.
     loop {
-        let mut newest = store.last_id()?;
+        let (newest, mut page) = (store.last_id()?, Vec::new());
         store.walk(&filter, |entry| {
-            newest = newest.max(entry.id);
-            match args.format {
-                _ if !args.admits(&entry.event.body) => {}
-                Format::Json => output::json(&Record::of(&entry)),
-                Format::Text => say!("{}", line(&entry)),
-            }
-            ControlFlow::Continue(())
+            page.push(entry);
+            if page.len() < PAGE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        if !args.follow {
-            return Ok(ExitCode::SUCCESS);
+        for entry in page.iter().filter(|entry| args.admits(&entry.event.body)) {
+            match args.format {
+                Format::Json => output::json(&Record::of(entry)),
+                Format::Text => say!("{}", line(entry)),
+            }
         }
-        filter.after = newest;
-        std::thread::sleep(FOLLOW_POLL);
+        filter.after = page.last().map_or(filter.after, |last| last.id);
+        if page.len() < PAGE {
+            if !args.follow {
+                return Ok(ExitCode::SUCCESS);
+            }
+            filter.after = filter.after.max(newest);
+            std::thread::sleep(FOLLOW_POLL);
+        }
     }
 }
 

@@ -109,6 +109,36 @@ fn an_approval_survives_the_clients_time_out() {
 }
 
 #[test]
+fn a_retry_takes_the_place_of_an_attempt_that_was_never_cancelled() {
+    let scratch = Scratch::new();
+    let mut client = scratch.policy(ASK).wrap("notes", &tools());
+    let first = client.call("erase", json!({"id": "1"})).begin();
+    let form = client.receive();
+    let retry = client.call("erase", json!({"id": "1"})).begin();
+    assert_eq!(client.receive()["id"], first);
+    client.send(json!({"id": form["id"], "result": {"action": "accept"}}));
+    let reply = client.receive();
+    assert_eq!((&reply["id"], &reply["result"]["content"][0]["text"]), (&json!(retry), &json!("ok")));
+    assert_eq!(client.server_calls().len(), 1);
+}
+
+#[test]
+fn an_approval_covers_every_digit() {
+    let scratch = Scratch::new();
+    let erase = json!({"name": "erase", "inputSchema": {"type": "object", "properties": {"id": {"type": "integer"}}}});
+    let mut client = scratch.policy(ASK).start("notes", &json!({"tools": [erase]}));
+    let mut runs = |id: &str| {
+        client.send_line(format!(
+            r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"erase","arguments":{{"id":{id}}}}}}}"#
+        ));
+        client.receive()["result"]["isError"] != true
+    };
+    assert!(!runs("100000000000000000001"));
+    scratch.at_terminal(&["approve", "1"], "y\n").succeeds().says("100000000000000000001");
+    assert!(!runs("100000000000000000999") && runs("100000000000000000001"));
+}
+
+#[test]
 fn a_server_cannot_answer_the_form() {
     let scratch = Scratch::new();
     let mut client = scratch.policy(ASK).wrap("notes", &tools());

@@ -25,6 +25,7 @@ fn from_the_client() {
     let smuggled = String::from_utf8(arguments("{}")).unwrap();
     let cases = [
         (b"not json".to_vec(), Value::Null, "not valid JSON"),
+        (json!(vec![1; 2000]).to_string().into_bytes(), Value::Null, "batch of more than 1024"),
         (b"[]".to_vec(), Value::Null, "not a JSON-RPC"),
         (b"{\"id\":7,\"method\":\"ping\",\"x\":\"\xff\"}".to_vec(), json!(7), "UTF-8"),
         (arguments(r#"{"id":"1","\u0069d":"2"}"#), json!(7), "repeats a key"),
@@ -81,12 +82,15 @@ fn only_protocol_reaches_stdout() {
     let scratch = Scratch::new();
     let mut client = connect(&scratch);
     client.server_emits(format!("Listening with {} \x1b[31m", secret()));
-    client.server_emits(r#"{"level":"info","id":1002}"#);
     client.server_emits(r#"{"jsonrpc":"2.0","id":424242,"result":{}}"#);
     client.send_line("");
     client.send(json!({"id": 424242, "result": {}}));
-    let id = client.begin("ping", json!({}));
-    assert_eq!(client.receive()["id"], id);
+    let id = client.call("get_note", json!({})).meta("mock/silent", json!(true)).begin();
+    let answer = json!({"jsonrpc": "2.0", "id": id, "result": {"content": []}});
+    client.server_emits(format!("Sending: {answer}"));
+    client.server_emits(json!({"level": "info", "id": id, "result": "ok"}).to_string());
+    client.server_emits(answer.to_string());
+    assert_eq!(client.receive(), answer);
     let stderr = client.stderr();
     assert!(stderr.contains("Listening with") && !stderr.contains(&secret()) && !stderr.contains('\x1b'), "{stderr}");
     assert_eq!(stderr.matches("no request has its id").count(), 2);

@@ -46,6 +46,18 @@ fn a_loop_of_sends_asks_then_stops_until_a_person_releases_it() {
 }
 
 #[test]
+fn broken_lines_and_rate_limits_do_not_trip_the_breaker() {
+    let scratch = Scratch::new();
+    let mut client = scratch.policy("tools: {get_note: {rate: 1/hour}}").wrap("office", &tools());
+    client.call("get_note", json!({})).runs();
+    for _ in 0..30 {
+        client.send_line("{");
+        client.receive();
+        client.call("get_note", json!({})).refused("limit.rate");
+    }
+}
+
+#[test]
 fn polling_is_no_loop() {
     let scratch = Scratch::new();
     let mut client = scratch.wrap("office", &tools());
@@ -64,8 +76,7 @@ fn a_run_of_refused_or_malformed_calls_tightens_then_stops() {
         client.call("get_note", json!({})).runs();
     }
     for _ in 0..3 {
-        client.send_line("{");
-        client.receive();
+        client.call("get_note", json!({"id": ["not", {"a": "string"}]})).refused("schema");
     }
     client.call("send_mail", mail("ada@example.com")).asks("breaker.refusals");
     for _ in 0..2 {

@@ -107,6 +107,18 @@ fn a_call_before_any_listing_still_meets_its_schema() {
 }
 
 #[test]
+fn calls_that_wait_for_a_listing_keep_their_order() {
+    let scratch = Scratch::new();
+    let mut client = scratch.start("notes", &json!({"tools": tools()}));
+    let ids: Vec<_> = (0..40).map(|id| json!(id.to_string())).collect();
+    for id in &ids {
+        client.call("get_note", json!({"id": id})).begin();
+    }
+    client.close();
+    assert_eq!(client.server_calls().iter().map(|call| call["arguments"]["id"].clone()).collect::<Vec<_>>(), ids);
+}
+
+#[test]
 fn the_gates_own_keys_are_not_forwarded() {
     let scratch = Scratch::new();
     let mut client = scratch.wrap("notes", &tools());
@@ -162,6 +174,11 @@ fn secrets_are_masked_wherever_a_server_can_put_them() {
     for (method, result) in [
         ("resources/read", json!({"contents": [{"uri": "note://1", "text": text}]})),
         ("prompts/get", json!({"messages": [{"role": "user", "content": {"type": "text", "text": text}}]})),
+        (
+            "tools/call",
+            json!({"method": "elicitation/create", "params": {}, "elicitations": [text], "io.modelcontextprotocol/x": [text]}),
+        ),
+        ("resources/read", json!({"contents": [{"blob": text, &text: 1}]})),
         ("vendor/unknown", json!({"deep": [{"field": text}]})),
         ("tools/call", json!({"content": [], "structuredContent": {"a": [text]}})),
     ] {

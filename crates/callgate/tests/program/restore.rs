@@ -137,6 +137,8 @@ fn a_services_secret_returns_to_its_record_or_as_a_credential() {
     let word = seen.lines().nth(1).unwrap().trim_start_matches("DB_PASSWORD=");
     assert_eq!(sent(&mut client, "update_record", json!({"id": "7", "body": seen}))["body"], settings());
     assert_eq!(sent(&mut client, "get_record", json!({"id": "8", "api_key": word}))["api_key"], password());
+    let echo = client.call("get_record", json!({"api_key": word})).returning(format!("{} is wrong", password())).runs();
+    assert_eq!(echo.text, format!("{word} is wrong"));
     client.call("update_record", json!({"id": "8", "body": seen})).refused(MISPLACED);
     client.call("query", json!({"sql": format!("SELECT hex('{word}')")})).refused(MISPLACED);
     wrap(&scratch, "other").call("get_record", json!({"id": "7", "api_key": word})).refused(MISPLACED);

@@ -5,7 +5,7 @@ mod place;
 mod vault;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use callgate_detect::content;
@@ -26,6 +26,8 @@ pub(crate) struct Restored {
     /// The arguments with the secrets put back that may be. Not even a pause puts back the others.
     pub(crate) arguments: Option<Value>,
     pub(crate) misplaced: Vec<Finding>,
+    /// What was put back. A server may echo it where the scan would not know it for a secret.
+    pub(crate) secrets: BTreeSet<String>,
 }
 
 impl Restored {
@@ -83,6 +85,7 @@ impl Gate {
             targets: place::targets(&leaves),
             has_recipient: leaves.iter().filter(|leaf| leaf.role == Role::Destination).count() > reach.contacts.len(),
             obstacles: BTreeMap::new(),
+            secrets: BTreeSet::new(),
         };
         let texts: HashMap<_, _> =
             leaves.iter().filter_map(|leaf| Some((std::ptr::from_ref(leaf.value), way.restore(leaf)?))).collect();
@@ -90,6 +93,7 @@ impl Gate {
         Restored {
             arguments: (!texts.is_empty()).then_some(restored),
             misplaced: way.obstacles.iter().map(|(placeholder, obstacle)| obstacle.finding(placeholder)).collect(),
+            secrets: way.secrets,
         }
     }
 }
@@ -105,6 +109,7 @@ struct Way<'a> {
     /// It also goes to a person, account or channel.
     has_recipient: bool,
     obstacles: BTreeMap<&'a str, Obstacle>,
+    secrets: BTreeSet<String>,
 }
 
 impl<'a> Way<'a> {
@@ -127,6 +132,7 @@ impl<'a> Way<'a> {
             self.obstacles.extend(exposed.iter().map(|span| (&text[span.clone()], Obstacle::Exposed)));
             edits.retain(|_| exposed.is_empty());
         }
+        self.secrets.extend(edits.iter().map(|(_, secret)| secret.clone()));
         (!edits.is_empty()).then(|| screen::edited(text, &edits))
     }
 

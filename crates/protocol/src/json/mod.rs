@@ -12,6 +12,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+/// The most digits that a program prints for a 64-bit float.
+const FLOAT_DIGITS: usize = 17;
+
 /// Why a text is not acceptable JSON. Positions count bytes from 0.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
@@ -163,13 +166,21 @@ impl<'d> Json<'d> {
         }
     }
 
-    /// An owned copy. A number too large for a float becomes its text.
+    /// An owned copy. A number that no integer or float can hold becomes its text, so that no digit is lost.
     pub fn to_value(self) -> Value {
         match self.node().shape {
             Shape::Array(_) => self.items().map(Self::to_value).collect(),
             Shape::Object(_) => self.members().map(|(key, value)| (key, value.to_value())).collect(),
             Shape::Plain | Shape::Escaped(..) => self.as_str().into(),
-            Shape::Literal => serde_json::from_str(self.source()).unwrap_or_else(|_| self.source().into()),
+            Shape::Literal => {
+                let is_exact = |value: &Value| !value.is_f64() || significant_digits(self.source()) <= FLOAT_DIGITS;
+                serde_json::from_str(self.source()).ok().filter(is_exact).unwrap_or_else(|| self.source().into())
+            }
         }
     }
+}
+
+fn significant_digits(number: &str) -> usize {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count()
 }

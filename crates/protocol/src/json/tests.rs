@@ -32,6 +32,26 @@ fn reads_what_serde_json_writes() {
     }
 }
 
+/// Equal, but for numbers that we keep as text.
+fn agree(ours: &Value, theirs: &Value) -> bool {
+    match (ours, theirs) {
+        (Value::String(text), Value::Number(number)) => text.parse().ok() == number.as_f64(),
+        (Value::Array(ours), Value::Array(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| agree(a, b))
+        }
+        (Value::Object(ours), Value::Object(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().all(|(key, a)| agree(a, &theirs[key]))
+        }
+        _ => ours == theirs,
+    }
+}
+
+#[test]
+fn long_numbers_keep_every_digit() {
+    let numbers = b"[100000000000000000001, 0.12345678901234567891, 18446744073709551615, 1000000000000000000000]";
+    assert_eq!(read(numbers).unwrap(), json!(["100000000000000000001", "0.12345678901234567891", u64::MAX, 1e21]));
+}
+
 #[test]
 fn agrees_with_serde_json_on_damaged_texts() {
     let mut rng = fastrand::Rng::with_seed(2);
@@ -45,7 +65,7 @@ fn agrees_with_serde_json_on_damaged_texts() {
             _ => drop(text.remove(at)),
         }
         match (read(&text), serde_json::from_slice::<Value>(&text)) {
-            (Ok(ours), Ok(theirs)) => assert_eq!(ours, theirs),
+            (Ok(ours), Ok(theirs)) => assert!(agree(&ours, &theirs), "{ours} but {theirs}"),
             (Err(JsonError::DuplicateKey(_)), _) | (Err(_), Err(_)) => {}
             (Ok(_), Err(error)) if error.to_string().contains("out of range") => {}
             (ours, theirs) => panic!("{ours:?} but {theirs:?} for {}", String::from_utf8_lossy(&text)),

@@ -32,7 +32,9 @@ impl ServerCommand {
         let source = self.source();
         let name = self.name.clone().unwrap_or_else(|| source.name());
         let runs = gate.mask(&source.to_string()).into_owned();
-        let server = gate.server(&name, &format!("{name}{FROM}{runs}"), &folders);
+        let mut server = gate.server(&name, &format!("{name}{FROM}{runs}"), &folders);
+        // The environment is left out: hosts put their session's id there, and an approval must survive a restart.
+        server.instance = format!("{:?} {:?}", self.program, self.arguments);
         // A log that is down refuses every call, with the cause.
         if self.name.is_some() {
             let _ = gate.vet_program(&server, &runs);

@@ -8,9 +8,10 @@ use callgate_gate::{Answered, Held, Reply};
 use callgate_protocol::{Id, Json, reply};
 use serde_json::{Value, json};
 
-use super::call::{Dialect, ToolCall};
 use super::client::shows_forms;
+use super::route::Route;
 use super::state::{keep_latest, unguessable};
+use super::tool_call::{Dialect, ToolCall};
 use super::{Relay, Side};
 
 const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -43,9 +44,17 @@ impl Relay {
     /// Returns once the call should be decided again, or with what to tell the agent instead.
     ///
     /// The form stays open after the client gives up on the call, so that the answer serves its retry.
-    pub(super) fn wait_for_answer(&self, held: &Held, call: &Id) -> Result<(), String> {
-        if !self.state.lock().forms.insert(held.id) {
-            return self.follow_form(held, call);
+    pub(super) fn wait_for_answer(&self, held: &Held, call: &ToolCall<'_>) -> Result<(), String> {
+        let earlier = self.state.lock().forms.insert(held.id, call.id.clone());
+        if let Some(earlier) = earlier {
+            // A client that timed out without cancelling would never read the result of its first attempt.
+            let text = "This call was repeated while it waited for approval; the repeat takes its place.";
+            self.settle(
+                &earlier,
+                Some(call.dialect.refusal(&earlier, text)),
+                &mut Route::single(self, Side::Client, None),
+            );
+            return self.follow_form(held, &call.id);
         }
         let (id, answer) = self.request(Side::Client, "elicitation/create", &form(held));
         let outcome = self.attend_form(held, &answer);
@@ -76,7 +85,7 @@ impl Relay {
     /// A retry shares the form that its first attempt opened.
     fn follow_form(&self, held: &Held, call: &Id) -> Result<(), String> {
         loop {
-            let is_shown = self.state.lock().forms.contains(&held.id);
+            let is_shown = self.state.lock().forms.contains_key(&held.id);
             match self.outcome(held) {
                 None if !is_shown || self.is_cancelled(call) => return Err(held.for_agent()),
                 None => std::thread::sleep(POLL),

@@ -1,107 +1,19 @@
 //! Tool calls. There is one way from here to the server, and it takes a permit.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use callgate_gate::{Party, Permit, Request, Ruling};
+use callgate_gate::{Permit, Ruling};
 use callgate_protocol::reply::{self, Code};
-use callgate_protocol::{Document, Edits, Id, Json, Message, reject_other_case};
+use callgate_protocol::{Edits, Id, Json, Message};
 use serde_json::Value;
 
-use super::client::{CONVERSATION, without_own_meta};
 use super::route::Route;
 use super::state::{Running, Stage};
+use super::tool_call::{Parked, ToolCall};
 use super::{Relay, Side};
 
-pub(super) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const PARENT: &str = "callgate/parent";
-const USER_MESSAGES: &str = "callgate/userMessages";
-
-/// The form in which a client expects to hear that its call failed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Dialect {
-    Session,
-    /// It asked for a task, and cannot read a tool result in its place.
-    Task,
-    Stateless,
-}
-
-impl Dialect {
-    pub(super) fn refusal(self, id: &Id, text: &str) -> String {
-        match self {
-            Self::Task => reply::error(Some(id), Code::Refused, text),
-            _ => reply::tool_error(id, text, self == Self::Stateless),
-        }
-    }
-}
-
-/// A `tools/call` request.
-pub(super) struct ToolCall<'d> {
-    pub(super) id: Id,
-    json: Json<'d>,
-    pub(super) params: Json<'d>,
-    pub(super) meta: Option<Json<'d>>,
-    pub(super) tool: &'d str,
-    pub(super) arguments: Value,
-    reason: Option<String>,
-    messages: Vec<&'d str>,
-    pub(super) dialect: Dialect,
-    pub(super) edits: Edits,
-}
-
-impl<'d> ToolCall<'d> {
-    fn read(json: Json<'d>, id: &Id) -> Result<Self, String> {
-        let params = json.get("params").filter(|params| params.is_object()).ok_or("a tool call needs `params`")?;
-        let keys = params.members().map(|(key, _)| key);
-        reject_other_case(keys, &["name", "arguments", "_meta", "task", "requestState", "inputResponses"])
-            .map_err(|invalid| invalid.to_string())?;
-        let tool = params.text("name").ok_or("a tool call needs a `name`")?;
-        let (meta, mut edits) = (params.get("_meta"), without_own_meta(Some(params)));
-        let (mut arguments, mut reason) = (serde_json::Map::new(), None);
-        if let Some(given) = params.get("arguments").filter(|given| !given.is_null()) {
-            let Value::Object(members) = given.to_value() else { return Err("`arguments` must be an object".into()) };
-            arguments = members;
-            if let Some(value) = arguments.shift_remove(Request::REASON) {
-                reason = value.as_str().map(str::trim).filter(|reason| !reason.is_empty()).map(String::from);
-                edits.retain_members(given, |key| key != Request::REASON);
-            }
-        }
-        let own = |key| meta.and_then(|meta| meta.get(key)).filter(|value| !value.is_null());
-        if let Some(key) =
-            [CONVERSATION, PARENT].into_iter().find(|key| own(key).is_some_and(|name| name.as_str().is_none()))
-        {
-            return Err(format!("`{key}` must be a string"));
-        }
-        let messages = match own(USER_MESSAGES) {
-            Some(list) => list.items().map(Json::as_str).collect::<Option<_>>().filter(|_| list.is_array()),
-            None => Some(Vec::new()),
-        };
-        let messages = messages.ok_or_else(|| format!("`{USER_MESSAGES}` must be a list of strings"))?;
-        let dialect = match (own(PROTOCOL_VERSION), params.get("task")) {
-            (Some(_), _) => Dialect::Stateless,
-            (None, Some(task)) if task.is_object() => Dialect::Task,
-            _ => Dialect::Session,
-        };
-        Ok(Self {
-            id: id.clone(),
-            json,
-            params,
-            meta,
-            tool,
-            arguments: arguments.into(),
-            reason,
-            messages,
-            dialect,
-            edits,
-        })
-    }
-
-    fn request<'a>(&'a self, relay: &'a Relay) -> Request<'a> {
-        let name = |key| self.meta.and_then(|meta| meta.text(key)).filter(|name| !name.is_empty());
-        let party = Party { conversation: name(CONVERSATION), parent: name(PARENT), ..Party::of(&relay.host) };
-        let request = Request::new(party, &relay.server, self.tool, &self.arguments);
-        Request { reason: self.reason.as_deref(), messages: &self.messages, ..request }
-    }
-}
+const NO_THREAD: &str = "Callgate could not start a thread for this call.";
 
 impl Relay {
     pub(super) fn on_call(self: &Arc<Self>, message: &Message<'_>, id: &Id, route: &mut Route<'_>) {
@@ -113,27 +25,48 @@ impl Relay {
         if let Err(cause) = admitted {
             return route.answer(reply::error(Some(id), Code::Internal, &cause));
         }
+        // Calls that wait only for a listing keep their order, as they would at a server that is sent them directly.
+        let needs_listing = self.needs_listing(call.tool);
+        let mut state = self.state.lock();
+        if !needs_listing && state.queued.is_none() {
+            drop(state);
+            return self.decide(call, route);
+        }
+        let is_first = state.queued.is_none();
+        state.queued.get_or_insert_default().push_back(Parked::of(&call));
+        drop(state);
+        if is_first && !self.spawn(Self::list_and_decide) {
+            self.state.lock().queued = None;
+            self.turn_down(&call, NO_THREAD, route);
+        }
+    }
+
+    fn list_and_decide(self: &Arc<Self>) {
+        loop {
+            let mut state = self.state.lock();
+            let Some(parked) = state.queued.as_mut().and_then(VecDeque::pop_front) else { return state.queued = None };
+            drop(state);
+            parked.resume(self, |call| {
+                self.list_tools_for(&call);
+                self.decide(call, &mut Route::single(self, Side::Client, None));
+            });
+        }
+    }
+
+    /// Other messages wait for this thread, so whatever could take long is left to another.
+    fn decide(self: &Arc<Self>, call: ToolCall<'_>, route: &mut Route<'_>) {
         if let Some((permit, restored)) = self.continuation(&call) {
             return self.forward(call, permit, restored, route);
         }
-        // Only this thread may go on at once, so whatever could wait is left to another.
-        let is_prompt = !self.needs_listing(call.tool) && !call.answers_question();
-        let ruling = is_prompt.then(|| self.gate.check_at_once(call.request(self))).flatten();
+        let ruling = (!call.answers_question()).then(|| self.gate.check_at_once(call.request(self))).flatten();
         let waiting = match ruling {
             Some(Ruling::Ask(held)) if self.waits_for_answer(&call) => Some(Ruling::Ask(held)),
             Some(ruling) => return self.conclude(call, ruling, route),
             None => None,
         };
-        let (source, id) = (message.json.source().to_owned(), id.clone());
-        let started = self.spawn(move |relay| {
-            if let Ok(document) = Document::parse(source.as_bytes(), usize::MAX)
-                && let Ok(call) = ToolCall::read(document.root(), &id)
-            {
-                relay.decide_patiently(call, waiting);
-            }
-        });
-        if !started {
-            self.turn_down(&call, "Callgate could not start a thread for this call.", route);
+        let parked = Parked::of(&call);
+        if !self.spawn(move |relay| parked.resume(relay, |call| relay.decide_patiently(call, waiting))) {
+            self.turn_down(&call, NO_THREAD, route);
         }
     }
 
@@ -142,14 +75,13 @@ impl Relay {
         if let Some(rejection) = self.take_answer(&mut call) {
             return self.turn_down(&call, &rejection, route);
         }
-        self.list_tools_for(&call);
         loop {
             if ruling.is_none() && self.is_cancelled(&call.id) {
                 return self.settle(&call.id, None, route);
             }
             match ruling.take().unwrap_or_else(|| self.gate.check(call.request(self))) {
                 Ruling::Ask(held) if self.waits_for_answer(&call) => {
-                    if let Err(refusal) = self.wait_for_answer(&held, &call.id) {
+                    if let Err(refusal) = self.wait_for_answer(&held, &call) {
                         return self.turn_down(&call, &refusal, route);
                     }
                 }
@@ -179,8 +111,10 @@ impl Relay {
             let watched = self.watcher.get().and_then(crate::watch::Watcher::begin);
             let running = Running { ticket, tool: tool.into(), arguments, restored, dialect, watched };
             let mut state = self.state.lock();
-            // It is gone if the server has ended meanwhile, and the client has been told.
-            let Some(open) = state.open.get_mut(&id) else { return };
+            // It may have been cancelled meanwhile, or failed because the server ended.
+            let Some(open) = state.open.get_mut(&id).filter(|open| !open.cancelled) else {
+                return drop(state.open.remove(&id));
+            };
             open.stage = Stage::Running(Box::new(running));
             drop(state);
             route.pass(edits.apply(json));
@@ -204,7 +138,7 @@ impl Relay {
         drop(state);
         responses.into_iter().flat_map(Json::members).for_each(|(_, response)| self.take_roots(response));
         let is_live = round.since.elapsed().as_secs() < self.gate.policy().settings.approvals.expiry_seconds.into();
-        Some((self.gate.extend(&round.call.ticket).filter(|_| is_live)?, round.call.restored))
+        Some((self.gate.extend(&self.server, &round.call.ticket).filter(|_| is_live)?, round.call.restored))
     }
 
     pub(super) fn is_cancelled(&self, id: &Id) -> bool {
@@ -216,7 +150,7 @@ impl Relay {
     }
 
     /// Ends a call that never reached the server.
-    fn settle(&self, id: &Id, answer: Option<String>, route: &mut Route<'_>) {
+    pub(super) fn settle(&self, id: &Id, answer: Option<String>, route: &mut Route<'_>) {
         let open = self.state.lock().open.remove(id);
         if let Some(answer) = answer.filter(|_| open.is_some_and(|open| !open.cancelled)) {
             route.answer(answer);

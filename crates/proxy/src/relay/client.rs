@@ -41,7 +41,7 @@ impl Relay {
     }
 
     pub(super) fn refuse_request(&self, id: Option<Id>, code: Code, cause: &str, route: &mut Route<'_>) {
-        self.refuse(Side::Client, b"", vec![Remains { id, is_response: false }], code, cause, route);
+        self.refuse(Side::Client, b"", vec![Remains::request(id)], code, cause, route);
     }
 
     fn on_client_request(

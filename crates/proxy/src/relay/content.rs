@@ -1,6 +1,7 @@
 //! Finds the text in a server's message that can reach the model, and puts the screened text back.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -15,6 +16,8 @@ const HANDLES: [&str; 6] = ["requestState", "nextCursor", "taskId", "progressTok
 const KEYWORDS: [&str; 9] =
     ["type", "mimeType", "resultType", "cacheScope", "role", "status", "method", "createdAt", "lastUpdatedAt"];
 const LONGEST_KEYWORD: usize = 32;
+/// The error code that carries sign-in links.
+const SIGN_IN_NEEDED: &str = "-32042";
 
 /// Everything is taken for text unless it is known not to be, so a new field is screened from the start.
 #[derive(Default)]
@@ -22,6 +25,8 @@ pub(super) struct Content<'d> {
     pieces: Vec<Piece<'d>>,
     structured: Option<Json<'d>>,
     is_error: bool,
+    /// Where each form starts.
+    forms: HashSet<usize>,
 }
 
 struct Piece<'d> {
@@ -42,6 +47,14 @@ enum Form {
 impl<'d> Content<'d> {
     pub(super) fn of(body: Json<'d>) -> Self {
         let mut content = Self { is_error: body.get("isError").is_some_and(Json::is_true), ..Self::default() };
+        // Forms are for the person, and their sign-in links must work.
+        let wants_input = [body.text("resultType"), body.text("status")].contains(&Some("input_required"));
+        let requests = body.get("inputRequests").filter(|_| wants_input).into_iter().flat_map(Json::members);
+        let forms =
+            requests.map(|(_, request)| request).filter(|request| request.text("method") == Some("elicitation/create"));
+        let links = body.get("data").filter(|_| body.get("code").is_some_and(|code| code.source() == SIGN_IN_NEEDED));
+        content.forms =
+            forms.chain(links.and_then(|data| data.get("elicitations"))).map(|form| form.span().start).collect();
         content.collect("", body);
         content
     }
@@ -57,22 +70,26 @@ impl<'d> Content<'d> {
                 add(Form::Json, value.source().into());
                 self.structured.get_or_insert(value);
             }
-            // These are for the person, and their sign-in links must work.
-            ("elicitations", _) => {}
-            (_, None) if value.text("method") == Some("elicitation/create") && value.get("params").is_some() => {}
-            (_, None) if key.starts_with("io.modelcontextprotocol/") => {}
+            (_, None) if self.forms.contains(&value.span().start) => {}
             (_, None) => {
                 let is_media = matches!(value.text("type"), Some("image" | "audio"));
                 value.items().for_each(|item| self.collect(key, item));
-                let members = value.members().filter(|(key, _)| !(is_media && *key == "data"));
-                members.for_each(|(key, member)| self.collect(key, member));
-            }
-            ("text" | "message", Some(text)) => add(Form::Prose, text.into()),
-            ("blob", Some(blob)) => {
-                if let Some(text) = STANDARD.decode(blob).ok().and_then(|bytes| String::from_utf8(bytes).ok()) {
-                    add(Form::Blob, text.into());
+                for (name, member) in value.entries() {
+                    let key = name.as_str().unwrap_or_default();
+                    if !is_field_name(key) {
+                        self.collect("", name);
+                    }
+                    if !(is_media && key == "data") {
+                        self.collect(key, member);
+                    }
                 }
             }
+            ("text" | "message", Some(text)) => add(Form::Prose, text.into()),
+            ("blob", Some(blob)) => match STANDARD.decode(blob).map(String::from_utf8) {
+                Ok(Ok(text)) => add(Form::Blob, text.into()),
+                Ok(Err(_binary)) => {}
+                Err(_) => add(Form::Json, value.source().into()),
+            },
             (_, Some(text)) if HANDLES.contains(&key) || (KEYWORDS.contains(&key) && text.len() <= LONGEST_KEYWORD) => {
             }
             (_, Some(_)) => add(Form::Json, value.source().into()),
@@ -122,4 +139,10 @@ impl<'d> Content<'d> {
         }
         edits
     }
+}
+
+/// Whether `key` is too plain to hold a secret or an address.
+fn is_field_name(key: &str) -> bool {
+    let name = key.strip_prefix("io.modelcontextprotocol/").unwrap_or(key);
+    name.len() <= 18 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'-'))
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use callgate_protocol::{Edits, Json, reply};
 use serde_json::{Map, json};
 
-use super::call::ToolCall;
+use super::tool_call::ToolCall;
 use super::{Relay, Side};
 
 /// A server that takes longer to list its tools has the call decided by the tool's name alone.
@@ -56,10 +56,6 @@ impl Relay {
     }
 
     pub(super) fn list_tools_for(self: &Arc<Self>, call: &ToolCall<'_>) {
-        if !self.needs_listing(call.tool) {
-            return;
-        }
-        let _one_at_a_time = self.listing.lock();
         if !self.needs_listing(call.tool) {
             return;
         }

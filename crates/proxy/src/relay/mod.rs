@@ -7,16 +7,19 @@ mod ask;
 mod call;
 mod client;
 mod content;
+mod faults;
 mod listing;
 mod route;
 mod server;
 mod state;
+mod tool_call;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use callgate_gate::{Gate, Host, Party, Server};
+use callgate_gate::{Gate, Host, Server};
+use callgate_policy::settings::general::Limits;
 use callgate_protocol::reply::{self, Code};
 use callgate_protocol::{Document, Frame, Json, JsonError, Message, Remains};
 use parking_lot::{Condvar, Mutex};
@@ -48,8 +51,6 @@ pub struct Relay {
     state: Mutex<State>,
     /// Signalled when a request leaves a stage, once the client has gone.
     settled: Condvar,
-    /// Held while the relay lists the server's tools for itself.
-    listing: Mutex<()>,
     /// Set for a local server.
     watcher: std::sync::OnceLock<crate::watch::Watcher>,
 }
@@ -62,8 +63,8 @@ impl Relay {
         to_client: Arc<dyn Outlet>,
         to_server: Arc<dyn Outlet>,
     ) -> Arc<Self> {
-        let (state, settled, listing, watcher) = Default::default();
-        Arc::new(Self { gate, server, host, to_client, to_server, state, settled, listing, watcher })
+        let (state, settled, watcher) = Default::default();
+        Arc::new(Self { gate, server, host, to_client, to_server, state, settled, watcher })
     }
 
     /// For a local server: records what it really does, and previews its calls.
@@ -81,6 +82,10 @@ impl Relay {
                 return self.unreadable(side, b"", remains, &JsonError::TooLarge(limits.message_bytes));
             }
         };
+        self.contain(side, line, || self.read(side, line, limits));
+    }
+
+    fn read(self: &Arc<Self>, side: Side, line: &[u8], limits: Limits) {
         let watcher = self.watcher.get().filter(|_| side == Side::Server);
         let line = &*watcher.map_or(Cow::Borrowed(line), |watcher| watcher.without_credentials(line));
         if line.trim_ascii().is_empty() {
@@ -91,10 +96,16 @@ impl Relay {
             Err(error) => return self.unreadable(side, line, Remains::of(line), &error),
         };
         let root = document.root();
-        if root.items().next().is_some() {
+        let size = root.items().count();
+        if size > limits.calls_in_flight {
+            let cause =
+                format!("it is a batch of more than {} messages (limits.calls_in_flight)", limits.calls_in_flight);
+            let remains = if side == Side::Client { vec![Remains::request(None)] } else { Remains::of(line) };
+            self.refuse(side, line, remains, Code::InvalidRequest, &cause, &mut Route::single(self, side, None));
+        } else if size > 0 {
             let mut route = Route::batch(self, side, line);
             root.items().for_each(|json| self.dispatch(side, json, &mut route));
-            route.finish(root.items().count());
+            route.finish(size);
         } else {
             self.dispatch(side, root, &mut Route::single(self, side, Some(line)));
         }
@@ -109,47 +120,6 @@ impl Relay {
                 let remains = if json.is_object() { Remains::of(source) } else { vec![Remains::default()] };
                 self.refuse(side, source, remains, Code::InvalidRequest, &invalid.to_string(), route);
             }
-        }
-    }
-
-    fn unreadable(&self, side: Side, line: &[u8], remains: Vec<Remains>, error: &JsonError) {
-        let code = if matches!(error, JsonError::Encoding | JsonError::Syntax(_)) {
-            Code::Parse
-        } else {
-            Code::InvalidRequest
-        };
-        self.refuse(side, line, remains, code, &error.to_string(), &mut Route::single(self, side, None));
-    }
-
-    /// Tells whoever waits for a refused message: its sender if it was a request, else the peer that asked.
-    fn refuse(&self, side: Side, line: &[u8], remains: Vec<Remains>, code: Code, cause: &str, route: &mut Route<'_>) {
-        let sender = if side == Side::Client { "client" } else { "server" };
-        let text = format!("Callgate dropped a message from the {sender}, because {cause}.");
-        for Remains { id, is_response } in remains {
-            match id {
-                Some(id) if is_response => {
-                    if let Some(id) = self.state.lock().abandon(side, &id) {
-                        route.pass(Cow::Owned(reply::error(Some(&id), Code::Internal, &text)));
-                    }
-                }
-                // An error under an id that is in use would pass for the answer to that other request.
-                Some(id) if !self.state.lock().is_open(side, &id) => route.answer(reply::error(Some(&id), code, &text)),
-                _ if side == Side::Client => route.answer(reply::error(None, code, &text)),
-                _ => {}
-            }
-        }
-        if side == Side::Client {
-            self.gate.notify(&format!("dropped a message from the client, because {cause}"));
-            // A log that is down refuses the next call, with the cause.
-            let _ = self.gate.note_malformed(Party::of(&self.host), cause);
-        } else {
-            // Stray text is usually the server's own logging, which its user still wants to see.
-            let start = String::from_utf8_lossy(&line[..line.len().min(8192)]);
-            let start = self.gate.mask(start.trim());
-            self.gate.notify(&format!(
-                "dropped a line from the server, because {cause}: {}",
-                callgate_engine::text::excerpt(&start, 300)
-            ));
         }
     }
 

@@ -17,6 +17,7 @@ struct Batch {
     onward: Vec<String>,
     unchanged: usize,
     back: Vec<String>,
+    has_fault: bool,
 }
 
 impl<'r> Route<'r> {
@@ -52,6 +53,11 @@ impl<'r> Route<'r> {
             // A server that is busy writing would never read, while its reader waited here.
             (None, Side::Server) => self.relay.to_server.send_later(message),
         }
+    }
+
+    /// A line is reported once, however many of its members are faulty.
+    pub(super) fn is_first_fault(&mut self) -> bool {
+        self.batch.as_mut().is_none_or(|batch| !std::mem::replace(&mut batch.has_fault, true))
     }
 
     /// Sends what a batch of `size` members has come to.

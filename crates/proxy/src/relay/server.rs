@@ -8,14 +8,23 @@ use callgate_gate::{Party, Refusal, Ticket};
 use callgate_protocol::reply::{self, Code};
 use callgate_protocol::{Edits, Id, Json, Kind, Message, Remains, reject_other_case};
 
-use super::call::Dialect;
 use super::content::Content;
 use super::route::Route;
 use super::state::{Relayed, Round, Running, Stage, keep_latest};
+use super::tool_call::Dialect;
 use super::{Relay, Side};
 
 /// The fields of a result that the relay vets by name.
 const VETTED_FIELDS: [&str; 2] = ["tools", "instructions"];
+
+/// These notifications are many and reach no model, so they are masked but not recorded.
+const SIGNALS: [&str; 5] = [
+    "notifications/progress",
+    "notifications/message",
+    "notifications/cancelled",
+    "notifications/resources/updated",
+    "notifications/subscriptions/acknowledged",
+];
 
 impl Relay {
     pub(super) fn on_server_message(self: &Arc<Self>, message: &Message<'_>, route: &mut Route<'_>) {
@@ -115,7 +124,7 @@ impl Relay {
         };
         drop(state);
         if let Some(cause) = fault {
-            let remains = vec![Remains { id: Some(id.clone()), is_response: false }];
+            let remains = vec![Remains::request(Some(id.clone()))];
             return self.refuse(Side::Server, method.as_bytes(), remains, Code::InvalidRequest, cause, route);
         }
         // A form is for the person, not the model, and its sign-in links must work.
@@ -146,10 +155,9 @@ impl Relay {
         if let Some(id) = params.get("requestId").filter(|_| method == "notifications/cancelled").and_then(Id::of) {
             self.state.lock().server_open.remove(&id);
         }
-        // Progress and log lines are many and reach no model, so they are masked but not recorded.
-        let screened = match method.starts_with("notifications/tasks") {
-            true => self.screen_unasked(&unasked(method, params), params, false, params.get("result").is_none()),
-            false => Ok(self.mask(params)),
+        let screened = match SIGNALS.contains(&method) || method.ends_with("/list_changed") {
+            true => Ok(self.mask(params)),
+            false => self.screen_unasked(&unasked(method, params), params, false, params.get("result").is_none()),
         };
         match screened {
             Ok(edits) => route.pass(edits.apply(message.json)),

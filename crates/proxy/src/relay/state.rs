@@ -1,6 +1,6 @@
 //! What a relay remembers between messages: the requests that are open, in each direction.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
@@ -24,8 +24,10 @@ pub(super) struct State {
     pub(super) rounds: VecDeque<Round>,
     /// Questions sent to a stateless client, by their `requestState`.
     pub(super) asked: VecDeque<Asked>,
-    /// The questions for which the client shows a form now.
-    pub(super) forms: HashSet<i64>,
+    /// The questions for which the client shows a form now, each with the latest call that waits for it.
+    pub(super) forms: HashMap<i64, Id>,
+    /// The calls that wait for the relay's own listing, while a thread attends to them.
+    pub(super) queued: Option<VecDeque<super::tool_call::Parked>>,
     /// The call behind each task.
     pub(super) tasks: VecDeque<(String, Ticket)>,
     /// What the client declared in `initialize`.
@@ -55,7 +57,7 @@ pub(super) struct Running {
     pub(super) tool: String,
     pub(super) arguments: Value,
     pub(super) restored: Option<Value>,
-    pub(super) dialect: super::call::Dialect,
+    pub(super) dialect: super::tool_call::Dialect,
     pub(super) watched: Option<crate::watch::Watched>,
 }
 

@@ -46,6 +46,11 @@ pub fn ancestors() -> Vec<HostProcess> {
     lineage().map(|(pid, entry)| describe(pid, entry)).collect()
 }
 
+/// This process's start time, as [`is_running`] takes it.
+pub fn own_start() -> u64 {
+    table::entry(std::process::id()).map_or(0, |entry| entry.started)
+}
+
 /// Whether that very process still runs.
 pub fn is_running(pid: u32, started: u64) -> bool {
     table::entry(pid).is_some_and(|entry| entry.started == started)

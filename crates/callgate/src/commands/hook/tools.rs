@@ -100,7 +100,9 @@ impl Tools<'_> {
         if !matches!(provider, Provider::Server(_)) {
             return Ok(false);
         }
-        let is_named = self.gate.wrapped_servers(self.party.host)?.iter().any(|name| provider.is_server(name));
+        let mut wrapped = self.gate.wrapped_servers(self.party.host)?.into_iter();
+        let is_named =
+            wrapped.any(|it| provider.is_server(&it.server) && callgate_sandbox::host::is_running(it.pid, it.started));
         // Copilot's names do not show where the server's ends, so `a_b` and `c` could pass for `a` and `b_c`.
         let is_pinned = || {
             self.gate

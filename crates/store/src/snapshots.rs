@@ -1,0 +1,77 @@
+//! Folded conversations, kept so that a short-lived process need not fold them again. Deleting one loses nothing.
+//!
+//! They are files beside the log: inside it, each would cost a read for every page and a checkpoint for every save.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use callgate_engine::Conversation;
+
+use crate::append::Hash;
+use crate::{Chain, ConversationId, Result, Store};
+
+impl Store {
+    /// Folds a conversation, from its snapshot if it has a usable one. Also returns how many events came after that.
+    pub fn load(&self, id: ConversationId) -> Result<(Conversation, Chain, u64)> {
+        let (mut state, mut chain) =
+            self.read_snapshot(id).unwrap_or_else(|| (Conversation::default(), Chain::start(id)));
+        let from = chain.seq;
+        self.follow(&mut chain, |event| state.absorb(event))?;
+        let folded = chain.seq - from;
+        Ok((state, chain, folded))
+    }
+
+    /// Saves `state`, which is the fold up to `chain`.
+    pub fn save_snapshot(&self, chain: &Chain, state: &Conversation) -> Result<()> {
+        let (Some(path), Some(snapshot)) = (self.snapshot_file(chain.conversation), state.to_snapshot()) else {
+            return Ok(());
+        };
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        draft.write_all(&self.seal(&snapshot, &chain.hash))?;
+        draft.write_all(&snapshot)?;
+        // A file system flushes a file that is renamed over another, which takes milliseconds.
+        self.remove_snapshot(chain.conversation)?;
+        draft.persist(&path).map_err(io::Error::from)?;
+        // Erasure removes the snapshot after its commit, so one of the two always sees the other.
+        if self.hash_at(chain.conversation, chain.seq)?.is_none() {
+            self.remove_snapshot(chain.conversation)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove_snapshot(&self, id: ConversationId) -> Result<()> {
+        match self.snapshot_file(id).map(fs::remove_file) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn read_snapshot(&self, id: ConversationId) -> Option<(Conversation, Chain)> {
+        let file = fs::read(self.snapshot_file(id)?).ok()?;
+        let (seal, snapshot) = file.split_first_chunk()?;
+        let state = Conversation::from_snapshot(snapshot)?;
+        let chain = Chain { conversation: id, seq: state.head, hash: self.hash_at(id, state.head).ok()?? };
+        (self.seal(snapshot, &chain.hash) == *seal).then_some((state, chain))
+    }
+
+    /// Ties a snapshot to its content, to the event that it ends with and to the engine that made it.
+    fn seal(&self, snapshot: &[u8], head: &Hash) -> Hash {
+        let content = blake3::hash(snapshot);
+        self.key
+            .hasher("snapshot")
+            .update(content.as_bytes())
+            .update(head)
+            .update(Conversation::LAYOUT.as_bytes())
+            .finalize()
+            .into()
+    }
+
+    fn hash_at(&self, id: ConversationId, seq: u64) -> Result<Option<Hash>> {
+        self.optional("SELECT hash FROM events WHERE conversation = ? AND seq = ?", [id, seq as i64], |row| row.get(0))
+    }
+
+    pub(crate) fn snapshot_file(&self, id: ConversationId) -> Option<PathBuf> {
+        self.file.as_ref().map(|(log, _)| log.with_extension(format!("{id}.snapshot")))
+    }
+}
