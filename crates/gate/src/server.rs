@@ -19,6 +19,8 @@ pub struct Server {
     pub identity: String,
     /// Everything about how it was started. It is only ever hashed.
     pub instance: String,
+    /// It runs on another machine, whose files are not ours to look at.
+    pub is_remote: bool,
     /// The folders that it was started on.
     folders: Vec<String>,
     pub(crate) state: Mutex<State>,
@@ -53,8 +55,12 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) fn new(rulebook: Arc<Rulebook>, server: &Server, definition: &Value) -> Arc<Self> {
-        let under = |policy| Tool { instance: server.instance.clone(), ..Tool::new(policy, &server.name, definition) };
-        let (tool, tightened) = (under(&*rulebook.policy), rulebook.tightening.as_ref().map(under));
+        let under = |policy| {
+            let mut tool = Tool { instance: server.instance.clone(), ..Tool::new(policy, &server.name, definition) };
+            tool.profile.elsewhere = server.is_remote;
+            tool
+        };
+        let (tool, tightened) = (under(&rulebook.policy), rulebook.tightening.as_ref().map(under));
         Arc::new(Self { tool, tightened, rulebook })
     }
 }
@@ -75,6 +81,7 @@ impl Gate {
             name: name.into(),
             identity: identity.into(),
             instance: String::new(),
+            is_remote: false,
             folders,
             state: Mutex::new(state),
             habits: Mutex::default(),

@@ -14,4 +14,4 @@ pub use edit::Edits;
 pub use frame::{Frame, Frames};
 pub use json::{Document, Json, JsonError};
 pub use message::{Id, Invalid, Kind, Message, reject_other_case};
-pub use salvage::Remains;
+pub use salvage::{Remains, Salvage};

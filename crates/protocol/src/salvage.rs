@@ -31,7 +31,7 @@ impl Remains {
 
 /// Follows only quotes and brackets, in constant memory: the id may come last in a line that is too long to keep.
 #[derive(Debug, Default)]
-pub(crate) struct Salvage {
+pub struct Salvage {
     depth: usize,
     has_prefix: bool,
     in_batch: bool,
@@ -45,7 +45,7 @@ pub(crate) struct Salvage {
 }
 
 impl Salvage {
-    pub(crate) fn feed(&mut self, bytes: &[u8]) {
+    pub fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             let in_envelope = self.depth == 1 + usize::from(self.in_batch);
             if self.in_string {
@@ -106,7 +106,7 @@ impl Salvage {
         }
     }
 
-    pub(crate) fn finish(mut self) -> Vec<Remains> {
+    pub fn finish(mut self) -> Vec<Remains> {
         if self.current.is_some() || self.found.is_empty() {
             self.end_message();
         }

@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs, io};
+use std::{env, fs};
 
 use callgate_detect::path::{Place, Protection, places, protection};
 use callgate_gate::Gate;
@@ -11,6 +10,7 @@ use callgate_policy::language::List;
 use callgate_policy::settings::sandbox::{Credential, Sandbox};
 use callgate_sandbox::{Confinement, Launch, LaunchError, Limits, Watching};
 
+use crate::credentials::fetch;
 use crate::watch::Watcher;
 
 /// How a stdio server is started, and what the user calls it.
@@ -48,7 +48,7 @@ impl ServerCommand {
         let mut credentials = Vec::new();
         for (variable, source) in &settings.credentials {
             let secret =
-                fetch(source).map_err(|cause| LaunchError::Credential { variable: variable.clone(), cause })?;
+                fetch(source, &[]).map_err(|cause| LaunchError::Credential { variable: variable.clone(), cause })?;
             launch.variables.push((variable.into(), Some(secret.clone().into())));
             credentials.push((variable.clone(), secret));
         }
@@ -166,27 +166,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// No error holds the secret, or anything that its command printed.
-fn fetch(source: &Credential) -> io::Result<String> {
-    let failed = |what: String| move |error| io::Error::other(format!("{what}: {error}"));
-    let secret = match source {
-        Credential::Env(name) => env::var(name).map_err(|_| io::Error::other(format!("{name} is not set to text")))?,
-        Credential::File(path) => fs::read_to_string(expand(path)).map_err(failed(path.clone()))?,
-        Credential::Command(words) => {
-            let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("its command is empty"))?;
-            let output = Command::new(program).args(arguments).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-            let output = output.map_err(failed(format!("`{program}`")))?;
-            if !output.status.success() {
-                return Err(io::Error::other(format!("`{program}` failed with {}", output.status)));
-            }
-            String::from_utf8(output.stdout).map_err(|_| io::Error::other(format!("`{program}` printed no text")))?
-        }
-    };
-    let secret = secret.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-    if secret.is_empty() { Err(io::Error::other("it is empty")) } else { Ok(secret.into()) }
-}
-
-fn expand(path: &str) -> PathBuf {
+pub(crate) fn expand(path: &str) -> PathBuf {
     let in_home = Path::new(path).strip_prefix("~").ok().zip(env::home_dir());
     in_home.map_or_else(|| absolute(path), |(rest, home)| home.join(rest))
 }

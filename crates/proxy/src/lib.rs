@@ -3,6 +3,7 @@
 //! A [`Relay`] joins one client to one server, whatever carries their messages. [`stdio`] runs one over pipes.
 
 pub mod client;
+pub mod credentials;
 mod identity;
 mod launch;
 mod relay;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use callgate_gate::{Gate, Host, Wrapped};
+use callgate_gate::{Gate, Host, Server, Wrapped};
 use callgate_protocol::Frames;
 use callgate_sandbox::{LaunchError, widen_pipe};
 use parking_lot::Mutex;
@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 use crate::{Outlet, Relay, ServerCommand, Side};
 
 /// Room for walking the deepest nesting that a policy can allow.
-pub(crate) const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 /// After the client has closed its end, calls get this long to be decided, and then as long to finish.
-const LAST_CALLS: Duration = Duration::from_secs(15);
+pub const LAST_CALLS: Duration = Duration::from_secs(15);
 /// A server that has closed its output gets this long to exit, so that the client can be told its exit code.
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 /// Once a line is this long, its pipes are widened: at their default size each such line costs many context switches.
@@ -34,55 +34,88 @@ pub enum WrapError {
 /// Guards the server that `command` starts, until it ends. Returns its exit code.
 pub fn wrap(gate: Arc<Gate>, host: Host, command: &ServerCommand) -> Result<i32, WrapError> {
     let (callgate_sandbox::Server { stdin, stdout, process }, watcher) = command.start_watched(&gate)?;
-    let (process, name) = (Arc::new(process), command.name());
-    let (to_client, to_server) = (Pipe::new(unbuffered(io::stdout())?), Pipe::new(unbuffered(stdin)?));
-    let relay = Relay::new(gate.clone(), command.describe(&gate), host.clone(), to_client, to_server.clone());
+    let (process, to_server) = (Arc::new(process), Pipe::new(unbuffered(stdin)?));
+    let link = HostLink::new(gate.clone(), host, command.describe(&gate), to_server.clone())?;
+    link.relay.watch(watcher, command.previewer());
 
-    relay.watch(watcher, command.previewer());
-
-    let (from_client, from_server) = (unbuffered(io::stdin())?, unbuffered(stdout)?);
+    let from_server = unbuffered(stdout)?;
     let (drained, has_drained) = mpsc::channel();
-    spawn("client", (gate.clone(), relay.clone(), process.clone()), move |(gate, relay, process)| {
-        pump(&gate, &relay, Side::Client, &from_client);
-        relay.client_closed(LAST_CALLS);
-        to_server.file.lock().take();
-        relay.finish_calls(LAST_CALLS);
-        process.shut_down();
-    })?;
-    spawn("server", (gate.clone(), relay.clone(), process.clone()), move |(gate, relay, process)| {
+    spawn("server", (link.relay.clone(), process.clone()), move |(relay, process)| {
         pump(&gate, &relay, Side::Server, &from_server);
         let _ = drained.send(());
         thread::sleep(EXIT_PATIENCE);
         relay.server_closed("closed its output");
         process.shut_down();
     })?;
+    let unneeded = process.clone();
+    link.listen(move |relay| {
+        to_server.file.lock().take();
+        relay.finish_calls(LAST_CALLS);
+        unneeded.shut_down();
+    })?;
 
-    // This opens the log while the server is still starting.
-    let wrapped = Wrapped { server: name, pid: std::process::id(), started: callgate_sandbox::host::own_start() };
-    match gate.set_wrapped(&host, &wrapped, true) {
-        Ok(()) => spawn("retention", gate.clone(), |gate| {
+    let code = process.wait();
+    // The server's last answers may still be in its pipe.
+    let _ = has_drained.recv_timeout(LAST_CALLS);
+    link.finish(format!("exited with code {code}"))?;
+    Ok(code)
+}
+
+/// A relay whose client is the host at this process's standard streams, whatever carries the server's messages.
+pub struct HostLink {
+    gate: Arc<Gate>,
+    host: Host,
+    wrapped: Wrapped,
+    relay: Arc<Relay>,
+}
+
+impl HostLink {
+    pub fn new(gate: Arc<Gate>, host: Host, server: Server, to_server: Arc<dyn Outlet>) -> io::Result<Self> {
+        let to_client = Pipe::new(unbuffered(io::stdout())?);
+        let started = callgate_sandbox::host::own_start();
+        let wrapped = Wrapped { server: server.name.clone(), pid: std::process::id(), started };
+        Ok(Self { relay: Relay::new(gate.clone(), server, host.clone(), to_client, to_server), gate, host, wrapped })
+    }
+
+    pub fn relay(&self) -> &Arc<Relay> {
+        &self.relay
+    }
+
+    /// Starts to read from the host. `then` runs once that has closed its end and its last calls are decided.
+    pub fn listen(&self, then: impl FnOnce(&Relay) + Send + 'static) -> io::Result<()> {
+        let from_client = unbuffered(io::stdin())?;
+        spawn("client", (self.gate.clone(), self.relay.clone()), move |(gate, relay)| {
+            pump(&gate, &relay, Side::Client, &from_client);
+            relay.client_closed(LAST_CALLS);
+            then(&relay);
+        })?;
+        // This opens the log while the server is still starting.
+        if let Err(error) = self.gate.set_wrapped(&self.host, &self.wrapped, true) {
+            self.gate.notify(&format!("calls will be refused, because {error}"));
+            return Ok(());
+        }
+        spawn("retention", self.gate.clone(), |gate| {
             loop {
                 if let Err(error) = gate.apply_retention() {
                     gate.notify(&format!("old conversations were not erased: {error}"));
                 }
                 thread::sleep(Duration::from_hours(1));
             }
-        })?,
-        Err(error) => gate.notify(&format!("calls will be refused, because {error}")),
+        })
     }
 
-    let code = process.wait();
-    // The server's last answers may still be in its pipe. A client that has stopped reading must not keep us alive.
-    let _ = has_drained.recv_timeout(LAST_CALLS);
-    let (told, has_told) = mpsc::channel();
-    spawn("farewell", relay, move |relay| {
-        relay.server_closed(&format!("exited with code {code}"));
-        let _ = told.send(());
-    })?;
-    let _ = has_told.recv_timeout(EXIT_PATIENCE);
-    let _ = gate.set_wrapped(&host, &wrapped, false);
-    gate.close();
-    Ok(code)
+    /// Fails the open requests for `cause`, and closes the log. A host that has stopped reading cannot hold this up.
+    pub fn finish(self, cause: String) -> io::Result<()> {
+        let (told, has_told) = mpsc::channel();
+        spawn("farewell", self.relay, move |relay| {
+            relay.server_closed(&cause);
+            let _ = told.send(());
+        })?;
+        let _ = has_told.recv_timeout(EXIT_PATIENCE);
+        let _ = self.gate.set_wrapped(&self.host, &self.wrapped, false);
+        self.gate.close();
+        Ok(())
+    }
 }
 
 fn spawn<T: Send + 'static>(name: &str, shared: T, work: impl FnOnce(T) + Send + 'static) -> io::Result<()> {

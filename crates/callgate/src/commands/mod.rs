@@ -9,6 +9,7 @@ mod explain;
 mod hook;
 mod install;
 mod log;
+mod login;
 mod orders;
 mod policy;
 mod preview;
@@ -22,8 +23,10 @@ use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Guard one stdio server: put `callgate wrap --` before its command
+    /// Guard one server: put `callgate wrap --` before its command, or give its URL
     Wrap(wrap::Args),
+    /// Sign in to a remote server
+    Login(login::Args),
     /// Watch a scripted agent meet the gate
     Demo(demo::Args),
     /// Protect the agent hosts on this machine
@@ -77,6 +80,7 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Wrap(args) => wrap::run(args),
+            Self::Login(args) => login::run(args),
             Self::Demo(args) => demo::run(args),
             Self::Install(args) => install::install(args),
             Self::Uninstall(args) => install::uninstall(args),

@@ -48,6 +48,8 @@ pub struct ToolProfile {
     pub is_placed: bool,
     /// The tool drives a browser, so its input goes to whichever page is open.
     pub browser: bool,
+    /// Its server runs on another machine, so a path is none of this machine's unless the policy says so.
+    pub elsewhere: bool,
     context: Context,
     fields: Vec<Field>,
     overrides: Vec<(ArgumentPath, Role)>,
@@ -101,7 +103,7 @@ impl ToolProfile {
         };
         let Placement { tier, effect, evidence } = placement.under(overrides);
         let browser = outline.drives_browser() || known.is_some_and(|known| known.browser);
-        Self { tier, effect, evidence, is_placed, browser, context, fields, overrides: overrides.roles.clone() }
+        Self { tier, effect, evidence, is_placed, browser, elsewhere: false, context, fields, overrides: overrides.roles.clone() }
     }
 
     /// Every leaf of `arguments`, at any depth, with its role.
@@ -150,7 +152,9 @@ impl ToolProfile {
                 }
             }
             _ => {
-                let usage = overridden(&self.overrides, &self.context, path, at.usage).unwrap_or(at.usage);
+                let is_foreign_path = self.elsewhere && at.usage.role() == Role::Path;
+                let inferred = if is_foreign_path { Usage::RemotePath } else { at.usage };
+                let usage = overridden(&self.overrides, &self.context, path, at.usage).unwrap_or(inferred);
                 leaves.push(Argument { path: path.clone(), name: at.name, role: usage.role(), usage, value });
             }
         }

@@ -8,7 +8,9 @@ use super::shapes::{OrVerdict, Partial, filled};
 use super::{ArgumentPath, Budget, CallerEntry, Constraint, Cost, Entries, Example, Exception, List};
 use super::{NamePattern, Override, Profile, Rate, Risk, Rule};
 use crate::settings::general::{Approvals, Audit, Breaker, Limits};
-use crate::settings::{Overlay, Settings, flow::Flow, guards::Guards, results::Results, sandbox::Sandbox};
+use crate::settings::{
+    Overlay, Settings, flow::Flow, guards::Guards, remote::Remote, results::Results, sandbox::Sandbox,
+};
 use crate::{Effect, Tier, Verdict};
 
 /// Declares the keys that every level shares once, as `Scope`, and then each level with its own keys added.
@@ -75,6 +77,7 @@ levels! {
         guards: Option<Guards>,
         flow: Option<Flow>,
         results: Option<Results>,
+        remote: Option<Remote>,
     }
 
     /// A Callgate policy.
@@ -133,6 +136,7 @@ impl Scope {
         overlay_section(&mut self.guards, later.guards);
         overlay_section(&mut self.flow, later.flow);
         overlay_section(&mut self.results, later.results);
+        overlay_section(&mut self.remote, later.remote);
         overlay_section(&mut self.sandbox, later.sandbox);
     }
 
@@ -140,6 +144,7 @@ impl Scope {
         self.guards.iter().for_each(|section| settings.guards.overlay(section));
         self.flow.iter().for_each(|section| settings.flow.overlay(section));
         self.results.iter().for_each(|section| settings.results.overlay(section));
+        self.remote.iter().for_each(|section| settings.remote.overlay(section));
         self.sandbox.iter().for_each(|section| settings.sandbox.overlay(section));
     }
 }

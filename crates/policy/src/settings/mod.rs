@@ -3,6 +3,7 @@
 pub mod flow;
 pub mod general;
 pub mod guards;
+pub mod remote;
 pub mod results;
 pub mod sandbox;
 
@@ -18,5 +19,6 @@ pub struct Settings {
     pub guards: guards::Guards,
     pub flow: flow::Flow,
     pub results: results::Results,
+    pub remote: remote::Remote,
     pub sandbox: sandbox::Sandbox,
 }

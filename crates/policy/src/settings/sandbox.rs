@@ -138,7 +138,9 @@ impl Sandbox {
 impl Policy {
     /// The credentials of every server, whose sources are kept from all the others.
     pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
-        self.entries.iter().flat_map(|entry| &entry.scope.sandbox).flat_map(|sandbox| sandbox.credentials.values())
+        let scopes = || self.entries.iter().map(|entry| &entry.scope);
+        let local = scopes().flat_map(|scope| &scope.sandbox).flat_map(|sandbox| sandbox.credentials.values());
+        local.chain(scopes().flat_map(|scope| &scope.remote).flat_map(|remote| remote.sources()))
     }
 }
 

@@ -87,7 +87,7 @@ impl Relay {
 
     fn read(self: &Arc<Self>, side: Side, line: &[u8], limits: Limits) {
         let watcher = self.watcher.get().filter(|_| side == Side::Server);
-        let line = &*watcher.map_or(Cow::Borrowed(line), |watcher| watcher.without_credentials(line));
+        let line = &*watcher.map_or(Cow::Borrowed(line), |watcher| watcher.secrets.remove_from(line));
         if line.trim_ascii().is_empty() {
             return;
         }
