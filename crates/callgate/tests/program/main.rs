@@ -14,6 +14,7 @@ mod interop;
 mod lifecycle;
 mod policy;
 mod relay;
+mod remote;
 mod restore;
 mod results;
 mod sandbox;
