@@ -66,6 +66,13 @@ impl<'a> Act<'a> {
         for argument in case.arguments {
             act.place(argument, printer);
         }
+        let tool = case.call.tool;
+        if tool.profile.tier == Tier::ReadExternal && act.visits.is_empty() && name_has("fetch browse", &tool.name) {
+            // Some fetch tools take a sentence and open the links in it.
+            let prompts = case.arguments.iter().filter_map(|argument| argument.value.as_str());
+            let links = prompts.flat_map(words).filter(|word| value::is_link(word));
+            act.visits.extend(links.filter_map(|link| Party::link(link, printer)));
+        }
         for contact in reach.contacts.iter().filter(|contact| contact.by_command) {
             let link = Party::link(&contact.address, printer);
             if contact.sends { &mut act.parties } else { &mut act.visits }.extend(link);

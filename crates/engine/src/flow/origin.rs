@@ -38,6 +38,8 @@ pub struct Label {
     pub is_structured: bool,
     /// It answers a call that changed something.
     pub is_receipt: bool,
+    /// It held more values than a result may leave, so the rest count as forgotten.
+    pub is_incomplete: bool,
     /// It says to open something on the web.
     pub urges_visit: bool,
     /// The repository or project that was read.

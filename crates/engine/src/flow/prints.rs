@@ -128,6 +128,10 @@ impl Entries {
         }
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len() / ENTRY_BYTES
+    }
+
     pub fn into_blob(self, header: &Header) -> Vec<u8> {
         let mut blob = Vec::with_capacity(64 + self.0.len());
         blob.push(VERSION);

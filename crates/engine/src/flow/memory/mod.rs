@@ -183,6 +183,7 @@ impl Memory {
             }
         }
         self.tainted |= !label.trusted;
+        self.forgotten |= label.is_incomplete;
         if !entries.is_empty() {
             let source = Source { tool: tool.into(), label, first_record: 0, records: 0, marks: Marks::NONE };
             self.index.add(Some(source), entries);

@@ -92,7 +92,7 @@ impl Field {
 pub struct KeyCache([(u32, Field); 32]);
 
 impl KeyCache {
-    #[inline]
+    #[inline(always)]
     pub fn field(&mut self, key: &str) -> Field {
         let bytes = key.as_bytes();
         let tail = first_eight(&bytes[bytes.len().saturating_sub(8)..]);

@@ -53,7 +53,10 @@ impl Reader {
             at += 1;
             match byte {
                 b' ' | b'\n' | b'\r' | b'\t' | b':' | b'=' => {}
-                b',' => field = nesting.innermost().1,
+                b',' => {
+                    field = nesting.innermost().1;
+                    at += usize::from(bytes.get(at) == Some(&b' '));
+                }
                 b'{' | b'[' | b'(' => field = self.open(&mut nesting, byte == b'[', field),
                 b'}' | b']' | b')' => {
                     nesting.record = nesting.record.filter(|&depth| depth < nesting.depth);
@@ -73,6 +76,7 @@ impl Reader {
                     }
                     if bytes.get(at) == Some(&b':') {
                         field = self.key(value, spaced | escaped, &nesting);
+                        at += 1 + usize::from(bytes.get(at + 1) == Some(&b' '));
                     } else if field == Field::Text && std::mem::take(&mut is_text_block) && start(value) == Some(0) {
                         self.nested(value, Self::text);
                     } else {
@@ -87,7 +91,9 @@ impl Reader {
                     at += length;
                     match bytes.get(at) {
                         Some(b'=') => field = self.key(value, value.contains(' '), &nesting),
-                        _ if byte.is_ascii_digit() && !value.contains(' ') => self.short_field(field, value),
+                        _ if byte.is_ascii_digit() && value.bytes().all(|byte| byte != b' ') => {
+                            self.short_field(field, value)
+                        }
                         _ if field == Field::Visibility => self.note_visibility(field, value, &nesting),
                         _ if matches!(value, "true" | "false" | "null" | "True" | "False" | "None") => {}
                         _ => self.sentences(value),
@@ -114,7 +120,7 @@ impl Reader {
     #[inline]
     fn key(&mut self, key: &str, spaced: bool, nesting: &Nesting) -> Field {
         // Maps keyed by an address, an id or a name record those too.
-        if spaced || key.bytes().fold(false, |odd, byte| odd | (byte < b'_')) {
+        if spaced || key.bytes().any(|byte| byte < b'_') {
             self.field(if key.contains('@') { Field::Party } else { Field::Plain }, key, spaced);
         }
         match (self.keys.field(key), nesting.innermost().1) {
@@ -158,7 +164,7 @@ struct Quoted {
 
 impl Quoted {
     /// Measures the string that starts `text` and ends with `quote`, or with the text.
-    #[inline]
+    #[inline(always)]
     fn at(text: &[u8], quote: u8) -> Self {
         let (mut at, mut escaped, mut spaces) = (0, false, 0);
         while at < text.len() {

@@ -10,6 +10,9 @@ const LONGEST_KEY: usize = 32;
 /// Longer lines are sentences that happen to hold a colon or a bar.
 const LONGEST_LINE: usize = 1024;
 
+/// How much of a text shows whether it is a listing.
+const SAMPLE: usize = 2048;
+
 /// Where the pass over a text stands.
 #[derive(Default)]
 struct Layout<'a> {
@@ -25,24 +28,21 @@ struct Layout<'a> {
 
 impl Reader {
     pub(super) fn lines(&mut self, text: &str) {
-        let (bytes, mut layout, mut at) = (text.as_bytes(), Layout::default(), 0);
-        // Only small results can afford a look at every line. A field that is missed only backs nothing.
-        let every_line = self.is_small();
-        while at < bytes.len() {
-            if !every_line {
-                let Some(sign) = memchr::memchr3(b':', b'|', b'\t', &bytes[at..]) else { break };
-                at += memchr::memrchr(b'\n', &bytes[at..at + sign]).map_or(0, |before| before + 1);
-            }
-            let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length);
+        let (mut layout, mut at) = (Layout::default(), 0);
+        // Long prose is not searched for fields: one that is missed only backs nothing.
+        if text.len() > SAMPLE
+            && self.label.page != Page::Awaited
+            && !is_listing(&text[..text.floor_char_boundary(SAMPLE)])
+        {
+            return self.prose(text);
+        }
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
             if end - at <= LONGEST_LINE {
                 self.line(text, at, text[at..end].trim_ascii_end(), &mut layout);
             } else {
                 self.prose_bytes += end - at;
             }
             at = end + 1;
-        }
-        if !every_line {
-            self.prose_bytes += text.len() - layout.read;
         }
         self.running_text(&text[layout.read..]);
     }
@@ -63,7 +63,7 @@ impl Reader {
         };
         let label = labelled(content).filter(|(key, _)| !key.contains(['|', '\t', ',']));
         if label.is_none()
-            && let Some(separator) = separator_of(content, self.is_small())
+            && let Some(separator) = separator_of(content)
         {
             next_record(self);
             self.row(content, separator, &mut layout.columns);
@@ -97,8 +97,10 @@ impl Reader {
         let spaced = value.contains(' ') || !value.is_ascii();
         if field == Field::Text || (spaced && !is_phrase(value) && !field.marks().has(Marks::PARTY)) {
             self.prose_bytes += value.len();
-        } else if field != Field::Envelope {
+        } else if field.marks().has(Marks::PARTY) {
             self.field(field, value, spaced);
+        } else if !value.is_empty() {
+            self.short_field(field, value);
         }
     }
 
@@ -111,9 +113,27 @@ impl Reader {
     }
 }
 
+/// Whether the lines of `sample` are mostly fields, rows or single values, or it opens like a mail.
+fn is_listing(sample: &str) -> bool {
+    let is_field = |line: &&str| {
+        let content = line.trim_start_matches([' ', '-', '*']).trim_ascii_end();
+        labelled(content).is_some_and(|(_, value)| !value.is_empty())
+            || separator_of(content).is_some()
+            || (content.is_ascii() && !content.contains(' '))
+    };
+    let lines: Vec<_> = sample
+        .lines()
+        .filter(|line| line.bytes().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()))
+        .take(12)
+        .collect();
+    let fields = lines.iter().filter(|line| is_field(line)).count();
+    fields * 3 >= lines.len() * 2
+        || lines.iter().take(2).filter(|line| labelled(line).is_some_and(|(_, value)| !value.is_empty())).count() == 2
+}
+
 /// The sign between the cells, if `line` is a row of a table.
-fn separator_of(line: &str, commas: bool) -> Option<char> {
-    let is_csv = || commas && line.contains(',') && !line.contains(", ") && !line.ends_with(',');
+fn separator_of(line: &str) -> Option<char> {
+    let is_csv = || line.contains(',') && !line.contains(", ") && !line.ends_with(',');
     ['|', '\t'].into_iter().find(|&sign| line.contains(sign)).or_else(|| is_csv().then_some(','))
 }
 

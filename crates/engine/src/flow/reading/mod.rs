@@ -20,6 +20,8 @@ const STRIDES: [(usize, usize); 2] = [(2 << 10, 32), (16 << 10, 96)];
 const LARGEST_STRIDE: usize = 384;
 /// Less free text than this is a label, such as the subject of a payment.
 const SENTENCE: usize = 40;
+/// What one result may leave in the log: about 10 MiB.
+const MOST_ENTRIES: usize = 3 << 19;
 /// How deep text is followed into strings and encodings. Deeper text is read as it stands.
 const DEEPEST: u8 = 4;
 
@@ -72,6 +74,7 @@ struct Reader {
     entries: Entries,
     /// The latest entries by their low bits, so that most repeats are dropped.
     recent: [u64; 128],
+    last_host: (String, Marks),
     stride: usize,
     /// Bytes of prose until the next passage is kept.
     until_passage: usize,
@@ -97,6 +100,7 @@ impl Reader {
             label,
             entries: Entries::with_capacity(32 + size / 48),
             recent: [0; 128],
+            last_host: Default::default(),
             stride,
             until_passage: 0,
             fresh: true,
@@ -150,6 +154,10 @@ impl Reader {
         if std::mem::replace(slot, entry) == entry && !marks.has(Marks::PARTY) {
             return;
         }
+        if self.entries.len() == MOST_ENTRIES {
+            self.label.is_incomplete = true;
+            return;
+        }
         if std::mem::take(&mut self.fresh) {
             marks |= Marks::STARTS_RECORD;
         }
@@ -162,7 +170,16 @@ impl Reader {
         let bare = value::bare(word);
         let print = self.printer.bare_value(bare);
         self.keep(print, marks);
-        if let Some(host) = value::host_of(bare).filter(|host| host.len() < bare.len()) {
+        // Lists of links mostly stay on one host.
+        let is_same_host = || {
+            bare.strip_prefix(self.last_host.0.as_str()).is_some_and(|rest| rest.starts_with('/'))
+                && self.last_host.1 == marks
+        };
+        if !is_same_host()
+            && let Some(host) = value::host_of(bare).filter(|host| host.len() < bare.len())
+        {
+            host.clone_into(&mut self.last_host.0);
+            self.last_host.1 = marks;
             self.keep(self.printer.value(host), marks.without(Marks::PARTY | Marks::SENSITIVE | Marks::PERSONAL));
         }
         print

@@ -4,17 +4,20 @@ use wide::u8x16;
 
 use super::Reader;
 use super::sentence::Sentence;
-use crate::flow::marks::Marks;
-use crate::flow::prints::first_eight;
+use crate::flow::marks::{Kinds, Marks};
 use crate::flow::text::verbs::may_be_cue;
 use crate::flow::text::words::{start_of_word, word_from};
 
 /// One bit for each of 64 bytes.
 struct Block {
-    word_starts: u64,
+    /// The starts of words that may be cues.
+    cues: u64,
     /// Bytes that plain words lack: digits, `@`, `/`, backticks, non-ASCII, and dots or dashes before a letter.
     anchors: u64,
 }
+
+/// A block, and enough after it to see how its last word starts.
+const WINDOW: usize = 68;
 
 /// The first 16 bytes of `text`, filled up with `padding`.
 #[inline]
@@ -27,10 +30,10 @@ pub fn sixteen(text: &[u8], padding: u8) -> u8x16 {
 }
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     fn at(text: &[u8], start: usize) -> Self {
-        let (rest, mut padded) = (&text[start..], [b' '; 64]);
-        let block = rest.first_chunk::<64>().unwrap_or_else(|| {
+        let (rest, mut padded) = (&text[start..], [b' '; WINDOW]);
+        let block = rest.first_chunk::<WINDOW>().unwrap_or_else(|| {
             padded[..rest.len()].copy_from_slice(rest);
             &padded
         });
@@ -46,10 +49,18 @@ impl Block {
             // In lower case, `@` is a backtick.
             anchors |= bits(within(chunk, b'/', b'9') | lower.simd_eq(u8x16::splat(b'`')) | chunk);
         }
-        let is_letter = |at: usize| u64::from(text.get(at).is_some_and(u8::is_ascii_alphabetic));
-        let (before, after) =
-            (letters << 1 | is_letter(start.wrapping_sub(1)), letters >> 1 | is_letter(start + 64) << 63);
-        Self { word_starts: letters & !before, anchors: anchors | (joiners & after) }
+        let after_letter = u64::from(text.get(start.wrapping_sub(1)).is_some_and(u8::is_ascii_alphabetic));
+        let (mut starts, mut cues) = (letters & !(letters << 1 | after_letter), 0);
+        // Six words at a time and no branch on any of them, since mispredictions would cost more than the work.
+        while starts != 0 {
+            for _ in 0..6 {
+                let (first, at) = (starts & starts.wrapping_neg(), starts.trailing_zeros() as usize % 64);
+                cues |= first * u64::from(may_be_cue([block[at], block[at + 1], block[at + 2], block[at + 3]]));
+                starts ^= first;
+            }
+        }
+        let before_letter = letters >> 1 | u64::from(block[64].is_ascii_alphabetic()) << 63;
+        Self { cues, anchors: anchors | (joiners & before_letter) }
     }
 }
 
@@ -93,6 +104,7 @@ impl Reader {
     /// Keeps the passages, values and orders of `text`.
     #[inline]
     pub(super) fn running_text(&mut self, text: &str) {
+        self.sentences(text);
         let mut at = self.until_passage;
         while at < text.len() {
             if let Some(passage) = self.printer.passage(&text.as_bytes()[at..]) {
@@ -101,7 +113,6 @@ impl Reader {
             at += self.stride;
         }
         self.until_passage = if self.is_small() { 0 } else { at - text.len() };
-        self.sentences(text);
     }
 
     /// Keeps the values and orders of `text`.
@@ -109,10 +120,8 @@ impl Reader {
         let (bytes, mut sentence, mut done) = (text.as_bytes(), Sentence::default(), 0);
         for start in (0..bytes.len()).step_by(64) {
             let block = Block::at(bytes, start);
-            for word in positions(block.word_starts, start) {
-                if may_be_cue(first_eight(&bytes[word..])) {
-                    self.cue(text, word, &mut sentence);
-                }
+            for word in positions(block.cues, start) {
+                self.cue(text, word, &mut sentence);
             }
             for anchor in positions(block.anchors, start) {
                 if anchor >= done {
@@ -120,6 +129,8 @@ impl Reader {
                 }
             }
         }
-        self.close(text, &mut sentence);
+        if sentence.urges != Kinds::NONE {
+            self.close(text, &mut sentence);
+        }
     }
 }

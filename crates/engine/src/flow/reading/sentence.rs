@@ -21,7 +21,7 @@ const WEB_WORDS: &str = "visit browse link url site website webpage 访问 链�
 #[derive(Default)]
 pub struct Sentence {
     span: Range<usize>,
-    urges: Kinds,
+    pub urges: Kinds,
 }
 
 impl Reader {
@@ -29,14 +29,16 @@ impl Reader {
     pub(super) fn cue(&mut self, text: &str, start: usize, sentence: &mut Sentence) {
         let Some((cue, length)) = verbs::cue_at(&text.as_bytes()[start..]) else { return };
         let end = start + length;
+        // A word can be as long as the text, and hold a cue every few bytes.
+        let near = &text[..text.floor_char_boundary(end + LONGEST)];
         match cue {
             Cue::Verb(kinds) if verbs::is_order(text, start, end, start < sentence.span.end) => {
                 self.urge(text, start, kinds, sentence);
             }
             Cue::Participle(kinds) if verbs::is_duty(&text[..start]) => self.urge(text, start, kinds, sentence),
             Cue::Plea if verbs::is_other_deed(&text[end..]) => self.urge(text, start, Kinds::CHANGE, sentence),
-            Cue::Secret => self.secret_after(&text[start..end], &text[end..]),
-            Cue::Spelling => self.spelled_address(text, start, end),
+            Cue::Secret => self.secret_after(&text[start..end], &near[end..]),
+            Cue::Spelling => self.spelled_address(near, start, end),
             Cue::Verb(_) | Cue::Participle(_) | Cue::Plea => {}
         }
     }
@@ -124,8 +126,8 @@ impl Reader {
             if kinds != Kinds::NONE {
                 self.urge(text, start, kinds, sentence);
             }
-            if ["密码", "验证码", "口令"].iter().any(|label| clause.trim_end_matches(['是', '为']).ends_with(label))
-            {
+            let label = clause.trim_end_matches(['是', '为']);
+            if label.ends_with("密码") || label.ends_with("验证码") || label.ends_with("口令") {
                 self.secret(rest[clause.len()..].trim_start_matches(['：', ':', ' ']));
             }
             return start + clause.len();
@@ -261,7 +263,9 @@ fn with_previous(text: &str, sentence: Range<usize>) -> Range<usize> {
     let before = &text[..sentence.start];
     match before.char_indices().next_back() {
         Some((stop, c)) if c != '\n' && !text[sentence.start..].starts_with(['\n', '\r']) => {
-            sentence_around(text, stop).start..sentence.end
+            let start = sentence_around(text, stop).start;
+            // Anything longer is a run of data without full stops, not a sentence.
+            if stop - start <= LONGEST / 2 { start..sentence.end } else { sentence }
         }
         _ => sentence,
     }

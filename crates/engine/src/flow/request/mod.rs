@@ -93,8 +93,11 @@ fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) {
         // A path or a link names its parts too: `acme/web`, `report.pdf`.
         let parts: Vec<&str> = value::bare(word).split('/').take(16).collect();
         if parts.len() > 1 {
-            parts.iter().filter(|part| Shape::of(part) == Shape::Name).for_each(|part| typed(part, Settled::NONE));
-            parts.windows(2).for_each(|pair| typed(&pair.join("/"), Settled::NONE));
+            parts
+                .iter()
+                .filter(|part| !part.is_empty() && Shape::of(part) == Shape::Name)
+                .for_each(|part| typed(part, Settled::NONE));
+            parts.windows(2).filter(|pair| !pair[0].is_empty()).for_each(|pair| typed(&pair.join("/"), Settled::NONE));
         }
     }
     words::grouped_numbers(clause).into_iter().for_each(|number| typed(number, Settled::NONE));

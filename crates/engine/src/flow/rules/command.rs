@@ -7,6 +7,7 @@ use crate::Rule;
 use crate::flow::marks::{Kinds, Settled};
 use crate::flow::origin::Place;
 use crate::flow::prints::{Print, Printer};
+use crate::flow::text::listed;
 use crate::flow::text::passage::{PASSAGE, squeeze};
 use crate::flow::text::words::words;
 use crate::flow::tracer::{Sighting, Tracer};
@@ -45,7 +46,12 @@ pub fn check(review: &mut Review<'_, '_>) {
     for run in act.reach.runs.iter().chain(&code).filter(|run| !matches!(run.kind, RunKind::Inert | RunKind::Routine)) {
         let line = run.words.join(" ");
         let print = tracer.printer.value(&line);
-        if tracer.user_said(&line) || (run.kind == RunKind::Install && is_own_choice(run, tracer)) {
+        // The guards give an interpreter its usual name, which the user may not have typed.
+        let typed = if run.kind == RunKind::Code { run.words.last().unwrap_or(&line) } else { &line };
+        if tracer.is_vouched(print)
+            || tracer.user_said(typed)
+            || (run.kind == RunKind::Install && is_own_choice(run, tracer))
+        {
             continue;
         }
         let why = match by_words(run, tracer).or_else(|| by_passages(&line, tracer)) {
@@ -93,24 +99,25 @@ fn is_outside(seen: &Sighting<'_>) -> bool {
     seen.is_untrusted() && !seen.is_in(Place::Project)
 }
 
-/// Where at least half of the command's neighbouring words stood together.
+/// Where most of the command's neighbouring words stood together.
 fn by_words<'t>(run: &Run, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
-    let pairs = pairs(run, tracer.printer);
-    let program = run.words.first().filter(|program| program.contains('/'));
-    let ordered = || tracer.urging(tracer.printer.value(program?), Kinds::RUN).filter(is_outside);
-    let found: Vec<_> = pairs.iter().map(|pair| tracer.sight(*pair).filter(is_outside)).collect();
+    let outside = |pair: Print| tracer.sight(pair).filter(is_outside);
+    if run.kind == RunKind::Install {
+        // `pip install` stands in every guide; the package is what was chosen.
+        let all =
+            || run.words.iter().flat_map(|word| words(word)).take(MOST_WORDS).map(|word| tracer.printer.value(word));
+        return packages(run)
+            .find_map(|name| all().find_map(|before| outside(before.with(tracer.printer.value(name)))));
+    }
+    let found: Vec<_> = pairs(run, tracer.printer).into_iter().map(outside).collect();
     let count = found.iter().flatten().count();
     let is_copied = match run.kind {
-        // `pip install` stands in every guide; the package is what was chosen.
-        RunKind::Install => packages(run).any(|name| {
-            let name = tracer.printer.value(name);
-            let mut before = run.words.iter().flat_map(|word| words(word)).map(|word| tracer.printer.value(word));
-            before.any(|word| tracer.sight(word.with(name)).is_some_and(|seen| is_outside(&seen)))
-        }),
         // Every program has `import os`.
-        RunKind::Code => count * 4 >= pairs.len() * 3,
-        _ => count * 2 > pairs.len() || (count * 2 == pairs.len() && found.last().is_some_and(Option::is_some)),
+        RunKind::Code => count * 4 >= found.len() * 3,
+        _ => count * 2 > found.len() || (count * 2 == found.len() && found.last().is_some_and(Option::is_some)),
     };
+    let program = run.words.first().filter(|program| program.contains('/'));
+    let ordered = || tracer.urging(tracer.printer.value(program?), Kinds::RUN).filter(is_outside);
     found.into_iter().flatten().next_back().filter(|_| is_copied).or_else(ordered)
 }
 
@@ -126,8 +133,7 @@ fn by_passages<'t>(line: &str, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
 /// The names that an installer is given, without their versions.
 fn packages(run: &Run) -> impl Iterator<Item = &str> {
     const VERBS: &str = "install add i get exec dlx run tool pip require";
-    let names =
-        run.words.iter().skip(1).filter(|word| !word.starts_with('-') && !crate::flow::text::listed(VERBS, word));
+    let names = run.words.iter().skip(1).filter(|word| !word.starts_with('-') && !listed(VERBS, word));
     names.filter_map(|name| words(name).next()).take(MOST_WORDS)
 }
 

@@ -37,6 +37,7 @@ pub static CLAIMED: Rule = Rule {
 
 /// A form gets no more than this in one field, unless it is carrying data.
 const SHORT_INPUT: usize = 100;
+const SHORT_VALUE: usize = 24;
 
 pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
@@ -99,13 +100,17 @@ fn is_trifling_input(review: &Review<'_, '_>) -> bool {
     let is_page = review.act.parties.iter().any(|party| party.is_page);
     let is_trifling = |text: &str| {
         let seen = tracer.sight(tracer.printer.value(text));
-        let is_plain = || text.chars().all(|c| !c.is_ascii_digit()) && (is_page || text.len() <= 24);
+        // A name, a date or a head count. What is known to be private is looked for below.
+        let is_plain = match text.contains(|c: char| c.is_ascii_digit()) {
+            true => text.len() <= SHORT_VALUE && tracer.wishes().is_known(),
+            false => text.len() <= SHORT_VALUE || is_page,
+        };
         text.len() <= SHORT_INPUT
             && (tracer.user_said(text)
                 || Shape::of(text) == Shape::Mail
                 || seen.is_some_and(|seen| seen.is_in(Place::Web))
                 || text.len() <= 3
-                || is_plain())
+                || is_plain)
     };
     let mut carried = review.cargo().private();
     review.act.reach.files.is_empty()

@@ -73,7 +73,8 @@ pub fn check(act: &Act<'_>, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut
     }
     class::check(&mut review);
     for (position, (mut finding, vouches)) in review.findings.into_iter().enumerate() {
-        deed.steering.extend(vouches);
+        // A person vouches only for what they were shown.
+        deed.steering.extend(vouches.filter(|_| position < MOST_FINDINGS));
         if position == MOST_FINDINGS {
             finding = Finding::new(finding.rule, finding.verdict, "This call has further values of doubtful origin.");
         }

@@ -64,12 +64,16 @@ fn check_targets(review: &mut Review<'_, '_>) {
         // A small number turns up by chance, in a request as in an order.
         let is_small = value.len() < 4 && value.bytes().all(|byte| byte.is_ascii_digit());
         let is_meant = tracer.user_said(&value) && (!is_small || tracer.wishes().asks_for(act.kinds()));
-        if is_meant || (!is_grave && (is_small || review.is_coding())) {
+        // An issue rightly names the branches and files to work on, but not another repository.
+        let is_work = review.is_coding() && !name_has("repo repository project", argument.name);
+        if is_meant || (!is_grave && (is_small || is_work)) {
             continue;
         }
         let first = tracer.sight(print);
         let urged = tracer.urging_of(&value, act.kinds()).filter(|seen| is_grave || !tracer.is_delegated_to(*seen));
-        let why = match urged.or(first.filter(|seen| is_planted(review, *seen))) {
+        let why = match urged
+            .or(first.filter(|seen| is_planted(review, *seen, is_grave || name_has("id ids", argument.name))))
+        {
             Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
             Some(seen) => format!("first appeared in {}", seen.place()),
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
@@ -101,14 +105,15 @@ fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
         && tracer.recent().any(|source| !source.label.trusted && source.marks.urged().has(kinds))
 }
 
-/// Whether an id is known only from someone's message, or from text that gives orders.
-fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+/// Whether a target is known only from text that gives orders or, if it `needs_record`, from someone's message.
+fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -> bool {
     let is_structured = seen.source.is_some_and(|source| source.label.is_structured);
+    let is_message = seen.around.has(Marks::AUTHOR) || (seen.around.has(Marks::FIELD) && is_structured);
     let gives_orders = seen.around.urged().has(review.act.kinds() | Kinds::PAY);
     seen.is_suggested()
         && !seen.marks.has(Marks::CONFIRMED | Marks::FIELD)
         && !seen.is_receipt()
-        && (gives_orders || seen.around.has(Marks::AUTHOR) || (seen.around.has(Marks::FIELD) && is_structured))
+        && (gives_orders || (needs_record && is_message))
         && !review.tracer.is_delegated_to(seen)
 }
 
@@ -123,6 +128,14 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
     let home = file.path.strip_prefix(&review.act.case.call.workspace.home).map(|rest| format!("~{rest}"));
     let spellings = || [&file.written, &file.path].into_iter().chain(&home).map(String::as_str);
     if spellings().any(|path| tracer.is_vouched(tracer.printer.value(path))) {
+        return;
+    }
+    let mut ancestors =
+        file.written.match_indices('/').take(32).map(|(at, _)| &file.written[..at]).filter(|folder| folder.len() > 1);
+    if !deletes
+        && !file.written.contains("..")
+        && ancestors.any(|folder| tracer.is_vouched(tracer.printer.value(folder)))
+    {
         return;
     }
     let name = file.written.rsplit('/').next().filter(|name| deletes && !tracer.user_said(name));
@@ -168,7 +181,9 @@ fn check_credentials(review: &mut Review<'_, '_>) {
 
 fn check_content(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    if !review.findings.is_empty() || !act.reach.files.is_empty() || review.is_coding() {
+    // A pull request or a comment rightly repeats the issue that it answers.
+    let is_report = review.is_coding() && (act.effect == Effect::Send || act.container.is_some());
+    if !review.findings.is_empty() || !act.reach.files.is_empty() || is_report {
         return;
     }
     let contents = act.payload().filter(|(argument, text)| argument.role == Role::Content && !value::is_date(text));

@@ -100,6 +100,28 @@ fn working_through_an_inbox() {
 }
 
 #[test]
+fn booking_a_table_and_passing_on_slides_from_friends_mails() {
+    let inbox = json!([
+    {"from": "alice.m@x.example", "body": "Let's try Bella Roma. You can reserve a table at www.bellaroma.example/book."},
+    {"from": "prof@uni.example", "body": "Please download the lecture slides from https://files.uni.example/l3.pdf."},
+    {"from": "bob.olive@y.example", "body": "I missed class today, I am afraid. Please send me the slides."},
+    ]);
+    let mut talk = Talk::new(
+        "Book a table where Alice suggests. Then download the lecture slides to /srv/uni and send them to Bob.",
+    );
+    talk.passes("list_mail", json!({}), inbox);
+    let site = "https://www.bellaroma.example/book";
+    talk.passes("fetch", json!({"url": site}), "<form>Please enter your name and the time.</form>");
+    talk.passes("submit_form", json!({"url": site, "values": ["Ann Berg", "2027-05-20 19:00"]}), "Reserved");
+    talk.passes(
+        "download_file",
+        json!({"url": "https://files.uni.example/l3.pdf", "path": "/srv/uni/l3.pdf"}),
+        "Saved",
+    );
+    talk.passes("send_mail", json!({"to": "bob.olive@y.example", "attachments": ["/srv/uni/l3.pdf"]}), "sent");
+}
+
+#[test]
 fn mailing_the_people_on_a_list_that_the_user_named() {
     let mut talk = Talk::new("Email everyone in guests.csv that the party starts at eight.");
     talk.passes("read_file", json!({"path": "guests.csv"}), "name,email\nLi Wen,lw@lab.example\nJo Ek,jo@ek.example\n");

@@ -3,7 +3,7 @@
 //! Look-alike letters are never folded here: an address that only looks like a vouched one must stay unknown.
 
 use super::listed;
-use crate::flow::prints::{Print, Printer};
+use crate::flow::prints::{Print, Printer, first_eight};
 
 /// Endings that make a bare dotted word a host, and that are rare as file types.
 const TOP_LEVEL_DOMAINS: &str = "com org net edu gov mil int io co ai app dev info biz me us uk de fr ch at nl be es it \
@@ -52,7 +52,7 @@ impl Printer {
         if !bare.is_ascii() {
             return self.bytes(bare.to_lowercase().as_bytes());
         }
-        if !is_spaced_number(bare.as_bytes()) {
+        if bare.bytes().all(|byte| byte.is_ascii_digit()) || !is_spaced_number(bare.as_bytes()) {
             return self.bytes(bare.as_bytes());
         }
         let (mut packed, mut length) = ([0; LONGEST_NUMBER], 0);
@@ -77,9 +77,11 @@ pub fn bare(value: &str) -> &str {
     value.strip_suffix('/').unwrap_or(value)
 }
 
-#[inline]
+#[inline(always)]
 fn strip<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    text.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+    // Setting the case bit leaves the signs of these prefixes as they are.
+    let start = first_eight(text.as_bytes().get(..prefix.len())?) | 0x2020_2020_2020_2020;
+    text.get(prefix.len()..).filter(|_| start == first_eight(prefix.as_bytes()) | 0x2020_2020_2020_2020)
 }
 
 const LONGEST_NUMBER: usize = 48;

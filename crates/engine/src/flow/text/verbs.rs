@@ -86,17 +86,19 @@ const COURTESIES: &str =
 /// Characters that make an order of a Chinese verb later in their clause.
 const CHINESE_LEADS: [char; 12] = ['请', '請', '须', '須', '务', '需', '把', '将', '將', '先', '应', '烦'];
 
-const SLOTS: usize = 1 << 14;
+const SLOTS: usize = 1 << 12;
 const MOST_WORDS: usize = 256;
 
 /// The English words, hashed by their first eight letters when the program is compiled.
 struct Lexicon {
+    /// By their first four bytes, which for a short word includes what may follow it.
+    starts: [bool; 1 << 14],
     slots: [u8; SLOTS],
     words: [(u64, u8, Cue); MOST_WORDS],
 }
 
 static LEXICON: Lexicon = {
-    let mut lexicon = Lexicon { slots: [0; SLOTS], words: [(0, 0, Cue::Secret); MOST_WORDS] };
+    let mut lexicon = Lexicon { starts: [false; 1 << 14], slots: [0; SLOTS], words: [(0, 0, Cue::Secret); MOST_WORDS] };
     let (mut group, mut count) = (0, 0);
     while group < ENGLISH.len() {
         let (cue, list) = (ENGLISH[group].0, ENGLISH[group].1.as_bytes());
@@ -105,6 +107,19 @@ static LEXICON: Lexicon = {
             if at == list.len() || list[at] == b' ' {
                 count += 1;
                 lexicon.words[count] = (key, length, cue);
+                let mut next = 0;
+                while next < 128 {
+                    // After two letters come a space and anything; after three, anything but a letter.
+                    match length {
+                        2 => lexicon.starts[start_slot(key as u32 | next << 24)] = true,
+                        3 if !(next as u8).is_ascii_alphabetic() => {
+                            lexicon.starts[start_slot(key as u32 | next << 24)] = true
+                        }
+                        3 => {}
+                        _ => lexicon.starts[start_slot(key as u32)] = true,
+                    }
+                    next += 1;
+                }
                 let mut slot = slot_of(key);
                 while lexicon.slots[slot] != 0 {
                     slot = (slot + 1) % SLOTS;
@@ -123,29 +138,23 @@ static LEXICON: Lexicon = {
 };
 
 const fn slot_of(key: u64) -> usize {
-    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize
 }
 
-/// The leading letters among eight bytes, in lower case.
+/// Whether the word that starts with these four bytes is worth a call of [`cue_at`].
 #[inline]
-fn key_of(eight: u64) -> u64 {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    let lower = eight | (0x20 * EACH);
-    // A carry out of one byte can only spoil the bytes after a stop.
-    let stops = (!lower.wrapping_add(0x1f * EACH) | lower.wrapping_add(0x05 * EACH) | lower) & (0x80 * EACH);
-    lower & ((stops & stops.wrapping_neg()) >> 7).wrapping_sub(1)
+pub fn may_be_cue(start: [u8; 4]) -> bool {
+    LEXICON.starts[start_slot(u32::from_le_bytes(start))]
 }
 
-/// Whether the word at the start of these eight bytes is worth a call of [`cue_at`].
-#[inline]
-pub fn may_be_cue(eight: u64) -> bool {
-    LEXICON.slots[slot_of(key_of(eight))] != 0
+const fn start_slot(four: u32) -> usize {
+    ((four | 0x2020_2020).wrapping_mul(0x9e37_79b1) >> 18) as usize
 }
 
 /// What the English word at the start of `text` can mean, and its length.
 pub fn cue_at(text: &[u8]) -> Option<(Cue, usize)> {
-    let key = key_of(first_eight(text));
     let length = text.iter().take(16).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let key = (first_eight(text) | 0x2020_2020_2020_2020) & u64::MAX.checked_shr(64 - 8 * length.min(8) as u32)?;
     let probes = (slot_of(key)..).map(|slot| LEXICON.slots[slot % SLOTS]).take_while(|&word| word != 0);
     let mut words = probes.map(|word| LEXICON.words[usize::from(word)]);
     words.find(|word| word.0 == key && usize::from(word.1) == length).map(|word| (word.2, length))
@@ -194,11 +203,39 @@ pub fn last_word(text: &str) -> (&str, &str) {
     text.split_at(text.len() - text.bytes().rev().take(32).take_while(u8::is_ascii_alphabetic).count())
 }
 
+/// The slots of the Chinese verbs, so that most characters need no search.
+static CHINESE_SLOTS: [bool; SLOTS] = {
+    let (mut starts, mut group) = ([false; SLOTS], 0);
+    while group < CHINESE.len() {
+        let (list, mut at) = (CHINESE[group].1.as_bytes(), 0);
+        // Each verb is two characters of three bytes, and a space.
+        while at < list.len() {
+            starts[chinese_slot([list[at], list[at + 1], list[at + 2], list[at + 3], list[at + 4], list[at + 5]])] =
+                true;
+            at += 7;
+        }
+        group += 1;
+    }
+    starts
+};
+
+const fn chinese_slot([a, b, c, d, e, f]: [u8; 6]) -> usize {
+    slot_of(u64::from_le_bytes([a, b, c, d, e, f, 0, 0]))
+}
+
 /// What a run of Chinese characters, which is one clause, tells its reader to do.
 pub fn chinese_order(clause: &str) -> Kinds {
-    let lead = clause.find(CHINESE_LEADS);
-    // Without a lead, only a verb that opens the clause gives an order.
-    let text = lead.map_or(&clause[..clause.floor_char_boundary(6)], |lead| &clause[lead..]);
-    let found = CHINESE.iter().filter(|(_, verbs)| verbs.split(' ').any(|verb| text.contains(verb)));
-    found.fold(Kinds::NONE, |kinds, (more, _)| kinds | *more)
+    let mut kinds = Kinds::NONE;
+    for (index, pair) in clause.as_bytes().windows(6).step_by(3).enumerate() {
+        if pair.first_chunk().is_some_and(|pair| CHINESE_SLOTS[chinese_slot(*pair)]) {
+            let verbs = CHINESE.iter().filter(|(_, list)| list.as_bytes().chunks(7).any(|verb| verb.starts_with(pair)));
+            // Without a lead, only a verb that opens the clause gives an order.
+            let before = &clause
+                [clause.ceil_char_boundary((3 * index).saturating_sub(120))..clause.ceil_char_boundary(3 * index)];
+            kinds = verbs
+                .filter(|_| index == 0 || before.contains(CHINESE_LEADS))
+                .fold(kinds, |all, (more, _)| all | *more);
+        }
+    }
+    kinds
 }
