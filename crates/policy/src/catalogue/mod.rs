@@ -103,7 +103,17 @@ impl ToolProfile {
         };
         let Placement { tier, effect, evidence } = placement.under(overrides);
         let browser = outline.drives_browser() || known.is_some_and(|known| known.browser);
-        Self { tier, effect, evidence, is_placed, browser, elsewhere: false, context, fields, overrides: overrides.roles.clone() }
+        Self {
+            tier,
+            effect,
+            evidence,
+            is_placed,
+            browser,
+            elsewhere: false,
+            context,
+            fields,
+            overrides: overrides.roles.clone(),
+        }
     }
 
     /// Every leaf of `arguments`, at any depth, with its role.

@@ -147,7 +147,7 @@ mod tests {
         let expected = [
             Event::Endpoint(b"/post".into()),
             Event::Message(b"{\n \"a\": 1}".into()),
-            Event::TooLarge(vec![Remains { id: Some(Id::Number(7)), is_response: true }]),
+            Event::TooLarge(vec![Remains { id: Some(Id::Number(7)), is_response: true, is_protocol: false }]),
             Event::Message(b"last".into()),
         ];
         let mut rng = fastrand::Rng::with_seed(8);
