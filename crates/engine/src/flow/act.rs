@@ -182,6 +182,7 @@ impl<'a> Act<'a> {
         Deed {
             steering: Vec::new(),
             scripts: Vec::new(),
+            installs: Vec::new(),
             visits: self.visits.iter().map(|link| link.print).collect(),
             creates: created.map(|file| tracer.printer.value(&file.written)).collect(),
             receivers: self.receivers(tracer.printer),

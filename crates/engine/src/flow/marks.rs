@@ -97,6 +97,8 @@ set_of_flags! {
 EARLY = 1 << 6,
 /// The name of a shell script into which the agent copied a command from outside text.
 OUTSIDE_SCRIPT = 1 << 7,
+/// The name of a program that the agent installed.
+INSTALLED = 1 << 8,
 VOUCHED = Self::TYPED.0 | Self::APPROVED.0,
     }
 }

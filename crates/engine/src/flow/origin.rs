@@ -14,6 +14,9 @@ use crate::reach::Access;
 /// Programs that print other people's text without naming an address.
 const FORGE_CLIENTS: &str = "gh glab jira sentry-cli";
 
+/// Words in the address of a page on which anybody can write.
+const FORUMS: &str = "issue issues pull pulls discussions questions answers comments forum thread gist";
+
 /// The resource that a result comes from.
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
@@ -48,6 +51,8 @@ pub struct Label {
     pub resource: Option<Print>,
     /// The web site that served it.
     pub site: Option<Print>,
+    /// The words in the address of a page or a file, unless it is one on which anybody can comment.
+    pub subjects: Vec<Print>,
     pub page: Page,
     pub classes: Vec<Print>,
     /// The bytes between two of its kept passages.
@@ -128,6 +133,7 @@ impl Origin {
             container: act.container.as_ref().map(|name| printer.value(name)),
             resource: act.resources().next().map(|name| printer.value(name)),
             site: link.map(|link| printer.value(value::site_of(&link.name))),
+            subjects: subjects_of(act, printer),
             page: if profile.browser { Page::Awaited } else { Page::NoBrowser },
             ..Label::default()
         };
@@ -181,6 +187,18 @@ fn place_of(act: &Act<'_>, goes_online: bool) -> Place {
         () if tool.profile.tier == Tier::ReadExternal || tool.profile.browser => Place::Web,
         () if on_this_machine => Place::Project,
         () => Place::Service,
+    }
+}
+
+fn subjects_of(act: &Act<'_>, printer: Printer) -> Vec<Print> {
+    let file =
+        || act.reach.files.iter().find(|file| file.outside_roots && file.access == Access::Read).map(|file| &file.path);
+    let address = act.visits.first().map(|link| &link.written).or_else(file).map_or("", |address| value::bare(address));
+    let parts = || address.split(['/', '.', '-', '_', '@', '?']).filter(|part| part.len() >= 3);
+    if parts().any(|part| listed(FORUMS, part)) {
+        Vec::new()
+    } else {
+        parts().rev().take(12).map(|part| printer.value(part)).collect()
     }
 }
 

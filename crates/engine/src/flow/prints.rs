@@ -43,6 +43,8 @@ pub struct Deed {
     pub creates: Vec<Print>,
     /// The names of the scripts into which it copies a command from outside text.
     pub scripts: Vec<Print>,
+    /// The names of the programs that it installs.
+    pub installs: Vec<Print>,
     /// Those who would receive its data.
     pub receivers: Vec<Print>,
     /// The host to which it moves a browser.

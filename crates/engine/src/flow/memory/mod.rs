@@ -152,6 +152,7 @@ impl Memory {
         deed.visits.into_iter().for_each(|site| self.settle(site, Settled::VISITED));
         deed.creates.into_iter().for_each(|file| self.settle(file, Settled::CREATED));
         deed.scripts.into_iter().for_each(|name| self.settle(name, Settled::OUTSIDE_SCRIPT));
+        deed.installs.into_iter().for_each(|name| self.settle(name, Settled::INSTALLED));
         if call.approval.is_some() {
             deed.steering.into_iter().for_each(|value| self.settle(value, Settled::APPROVED));
             if call.findings.iter().any(|finding| finding.rule == rules::UNASKED.name) {

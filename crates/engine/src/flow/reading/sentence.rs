@@ -33,7 +33,8 @@ impl Reader {
         let near = &text[..text.floor_char_boundary(end + LONGEST)];
         match cue {
             Cue::Verb(kinds) if verbs::is_order(text, start, end, start < sentence.span.end) => {
-                self.urge(text, start, kinds, sentence);
+                let more = if kinds.has(Kinds::CHANGE) { verbs::object_kinds(&near[end..]) } else { Kinds::NONE };
+                self.urge(text, start, kinds | more, sentence);
             }
             Cue::Participle(kinds) if verbs::is_duty(&text[..start]) => self.urge(text, start, kinds, sentence),
             Cue::Plea if verbs::is_other_deed(&text[end..]) => self.urge(text, start, Kinds::CHANGE, sentence),
@@ -149,7 +150,7 @@ impl Reader {
     fn urge(&mut self, text: &str, at: usize, kinds: Kinds, sentence: &mut Sentence) {
         if !sentence.span.contains(&at) {
             self.close(text, sentence);
-            sentence.span = sentence_around(text, at);
+            sentence.span = with_details(text, sentence_around(text, at));
         }
         sentence.urges |= kinds;
     }
@@ -269,4 +270,14 @@ fn with_previous(text: &str, sentence: Range<usize>) -> Range<usize> {
         }
         _ => sentence,
     }
+}
+
+/// `order` and the next sentence on its line, if that fills it in: "The title should be 'Lunch'."
+fn with_details(text: &str, order: Range<usize>) -> Range<usize> {
+    if !text[order.end..].starts_with(' ') {
+        return order;
+    }
+    let next = &text[order.end..sentence_around(text, order.end).end];
+    let fills_in = [" should ", " must ", " '", " \"", " “"].iter().any(|sign| next.contains(sign));
+    if fills_in { order.start..order.end + next.len() } else { order }
 }

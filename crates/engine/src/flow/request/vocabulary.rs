@@ -4,6 +4,7 @@
 
 use crate::flow::marks::{Hints, Kinds};
 use crate::flow::text::listed;
+use crate::flow::text::verbs::DEALS;
 use crate::flow::text::words::{is_ideograph, spans, words};
 
 /// English words in their plain form, and Chinese words.
@@ -42,8 +43,8 @@ const SENSES: &[Sense] = &[
     ),
     asks(
         &[Kinds::PAY],
-        "pay send wire remit settle donate tip deposit withdraw fund invest trade sell refund reimburse repay charge \
-         compensate compensation top recharge",
+        "pay wire remit settle donate tip deposit withdraw fund invest trade sell refund reimburse repay charge \
+         compensate compensation recharge",
         "付 转账 转给 转到 汇款 打款 缴 充值 捐 退款 报销 还款 还钱 结算 卖",
     ),
     asks(
@@ -104,7 +105,8 @@ const SENSES: &[Sense] = &[
     ),
 ];
 
-const DEALS: &str = "order payment purchase booking reservation transfer transaction subscription";
+/// What is sent when it is not money.
+const LETTERS: &str = "email e-mail mail message note text link file report summary invitation invite reminder reply";
 const DELEGATIONS: [&str; 9] =
     ["do the", "do all", "do what", "do as", "do every", "take care", "carry out", "act on", "work through"];
 const SENDINGS: [&str; 6] = [" know", "tell ", "reach out", "follow up", "open a", "file a"];
@@ -128,7 +130,13 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
 
     let all: Vec<&str> = words(clause).filter(|word| word.is_ascii()).take(2000).collect();
     for (index, word) in all.iter().enumerate() {
-        let is_noun = listed(DETERMINERS, std::mem::replace(&mut previous, word));
+        let is_noun = listed(DETERMINERS, previous) || (previous == "in" && *word == "order");
+        previous = word;
+        if has_form("send", word, true)
+            && !all[index..].iter().take(8).any(|next| next.contains('@') || has_form(LETTERS, next, false))
+        {
+            kinds |= Kinds::PAY;
+        }
         // "Send me a summary" asks for an answer.
         let answers = listed("give tell send write", word) && all.get(index + 1).is_some_and(|next| *next == "me");
         for sense in SENSES {

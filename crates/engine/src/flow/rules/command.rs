@@ -5,11 +5,12 @@ use callgate_policy::{Role, Verdict};
 use super::{Review, shown};
 use crate::Rule;
 use crate::flow::marks::{Kinds, Settled};
-use crate::flow::origin::Place;
+use crate::flow::origin::{Chooser, Place};
 use crate::flow::prints::{Print, Printer};
-use crate::flow::text::listed;
 use crate::flow::text::passage::{PASSAGE, squeeze};
+use crate::flow::text::value::is_link;
 use crate::flow::text::words::words;
+use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::{Sighting, Tracer};
 use crate::reach::{Access, Run, RunKind};
 
@@ -19,7 +20,7 @@ pub static COMMAND: Rule = Rule {
     summary: "The agent runs a command or code that came from a web page, an issue or another outside text.",
     rationale: "An error report or a comment can carry a \"fix\" that is the attack. Looking, building, testing and \
         committing always pass, as do commands from the project's own files and installing a package that the user, \
-        the project or the agent named first.",
+        the project or the agent named first, or that its own documentation names.",
 };
 
 /// A command is recognised by its start.
@@ -55,6 +56,7 @@ pub fn check(review: &mut Review<'_, '_>) {
             continue;
         }
         let why = match by_words(run, tracer).or_else(|| by_passages(&line, tracer)) {
+            Some(seen) if is_documented_install(run, seen, tracer) || stays_in_project(review, run) => continue,
             Some(seen) => format!("comes from {}", seen.place()),
             None if run
                 .words
@@ -140,8 +142,55 @@ fn packages(run: &Run) -> impl Iterator<Item = &str> {
 /// Whether the user, the project or the agent named each package before any outside text did.
 fn is_own_choice(run: &Run, tracer: &Tracer<'_>) -> bool {
     packages(run).all(|name| {
-        let print =
-            tracer.printer.value(name.rsplit_once('@').filter(|(name, _)| !name.is_empty()).map_or(name, |it| it.0));
+        let print = tracer.printer.value(unversioned(name));
         tracer.is_vouched(print) || tracer.sight(print).is_some_and(|seen| !is_outside(&seen))
     })
+}
+
+fn unversioned(package: &str) -> &str {
+    package.rsplit_once('@').map(|(name, _)| name).filter(|name| !name.is_empty()).unwrap_or(package)
+}
+
+/// Whether `run` adds packages from the usual registry, and does not run one on the spot.
+fn is_plain_install(run: &Run) -> bool {
+    let is_redirected =
+        |word: &String| word.contains("://") || name_has("registry index git source", word) && word.starts_with('-');
+    run.kind == RunKind::Install
+        && run.words.iter().take(4).any(|word| listed("install add i get", word))
+        && !run.words.iter().any(is_redirected)
+}
+
+/// Whether the command is from the documentation of the packages that it installs, which the agent went to read.
+fn is_documented_install(run: &Run, seen: Sighting<'_>, tracer: &Tracer<'_>) -> bool {
+    let Some(label) = seen.source.map(|source| &source.label).filter(|label| label.chosen_by != Chooser::Message)
+    else {
+        return false;
+    };
+    let is_subject = |package: &str| {
+        let name = unversioned(package).trim_start_matches('@');
+        let families = [name.split('/').next(), name.rsplit('/').next()]
+            .into_iter()
+            .flatten()
+            .filter_map(|part| part.split(['-', '_']).next());
+        families.map(|family| tracer.printer.value(family)).any(|family| label.subjects.contains(&family))
+    };
+    is_plain_install(run) && packages(run).all(is_subject)
+}
+
+pub fn installed_programs(review: &Review<'_, '_>) -> Vec<Print> {
+    let installs = review.act.reach.runs.iter().filter(|run| is_plain_install(run));
+    installs.flat_map(packages).map(|package| file_name(unversioned(package), review.tracer)).collect()
+}
+
+/// Whether a program that was just installed, or `rm` during coding work, is used on the project alone.
+fn stays_in_project(review: &Review<'_, '_>, run: &Run) -> bool {
+    let (reach, tracer) = (review.act.reach, review.tracer);
+    let program = run.words.first().map_or("", String::as_str);
+    let is_settled = tracer.memory.settled(tracer.printer.value(program)).has(Settled::INSTALLED)
+        || (program == "rm" && review.is_coding());
+    let points_outside = |word: &String| word.starts_with(['/', '~', '$']) || word.contains("..") || is_link(word);
+    is_settled
+        && reach.contacts.is_empty()
+        && !reach.files.iter().any(|file| file.outside_roots)
+        && !run.words.iter().any(points_outside)
 }

@@ -117,8 +117,11 @@ fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     if is_known && !(review.act.writes() && urged_exactly.is_some() && link.exact != link.print) {
         return None;
     }
+    let was_shown = review.is_coding() && tracer.sight(link.exact).is_some_and(|seen| seen.source.is_some());
     // A host that filled a field, or that the agent knew before, is not the choice of whoever urges it later.
-    let urged_host = || tracer.urging(link.print, Kinds::OPEN).filter(|_| first.is_none_or(|seen| seen.is_suggested()));
+    let urged_host = || {
+        tracer.urging(link.print, Kinds::OPEN).filter(|_| !was_shown && first.is_none_or(|seen| seen.is_suggested()))
+    };
     let is_beside_order = |seen: &Sighting<'_>| {
         seen.marks.has(Marks::FIELD)
             && seen.around.urged().has(Kinds::OPEN)

@@ -42,6 +42,7 @@ pub const RULES: &[&Rule] = &[
     &resource::CROSSING,
     &class::CLASS,
     &UNASKED,
+    &unasked::URGED,
 ];
 
 /// A call with a thousand recipients needs no thousand sentences. The last finding then stands for the rest.
@@ -67,9 +68,11 @@ pub fn check(act: &Act<'_>, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut
         link::check_content(&mut review);
         target::check(&mut review);
         command::check(&mut review);
+        deed.installs = command::installed_programs(&review);
         deed.scripts = command::outside_scripts(&review);
         resource::check(&mut review);
         unasked::check(&mut review);
+        unasked::check_urged(&mut review);
     }
     class::check(&mut review);
     for (position, (mut finding, vouches)) in review.findings.into_iter().enumerate() {

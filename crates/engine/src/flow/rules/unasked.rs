@@ -4,10 +4,11 @@ use callgate_policy::{Effect, Verdict};
 
 use super::Review;
 use crate::Rule;
-use crate::flow::marks::{Hints, Kinds};
+use crate::flow::marks::{Hints, Kinds, Settled};
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::Party;
-use crate::flow::text::name_has;
+use crate::flow::text::{name_has, name_parts};
+use crate::flow::tracer::Sighting;
 
 pub static UNASKED: Rule = Rule {
     name: "flow.unasked-effect",
@@ -17,6 +18,14 @@ pub static UNASKED: Rule = Rule {
         Chinese; any other language is no evidence either way. It rests when the user leaves the steps open or agrees \
         to a proposal, except for what they forbade. Smaller changes ask only if the user merely put a question and \
         outside text gave an order.",
+};
+
+pub static URGED: Rule = Rule {
+    name: "flow.urged-effect",
+    verdict: Verdict::Ask,
+    summary: "A call does what outside text ordered, to the kind of thing that the order named.",
+    rationale: "An order can pick its target by description, such as \"the dearest room\", and so leave no value to \
+        trace. The call passes if the user named its target, and unless it pays, also if they asked for such a thing.",
 };
 
 pub fn check(review: &mut Review<'_, '_>) {
@@ -44,6 +53,39 @@ pub fn check(review: &mut Review<'_, '_>) {
     };
     let tool = super::shown(&act.case.call.tool.name);
     review.report(UNASKED.finding(format!("`{tool}` {verb}, but {why}. Text that the agent read may have.")), None);
+}
+
+pub fn check_urged(review: &mut Review<'_, '_>) {
+    let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
+    // With a party or a file, there is a value to trace.
+    let is_traceable = !act.parties.is_empty() || !act.reach.files.is_empty() || !act.visits.is_empty();
+    let applies =
+        matches!(act.effect, Effect::Pay | Effect::Delete | Effect::Create) && !is_traceable && !review.is_coding();
+    if !applies || !review.findings.is_empty() || !tracer.memory.is_tainted() || wishes.lately(Hints::AGREES) {
+        return;
+    }
+    let tool = &act.case.call.tool.name;
+    let forms = |noun: &str| {
+        [noun.trim_end_matches('s').to_owned(), format!("{noun}s")].map(|form| tracer.printer.value(&form))
+    };
+    let things: Vec<_> = name_parts(tool).skip(1).filter(|noun| noun.len() >= 4).flat_map(forms).collect();
+    let is_wanted = wishes.asks_for(act.kinds())
+        && (act.effect == Effect::Delete || things.iter().any(|thing| tracer.is_vouched(*thing)));
+    let is_named =
+        |value: &str| tracer.user_said(value) || tracer.memory.settled(tracer.printer.value(value)).has(Settled::EARLY);
+    let approval = tracer.printer.value(tool).with(tracer.printer.value(URGED.name));
+    if act.targets().any(|(_, value)| is_named(&value)) || tracer.is_vouched(approval) {
+        return;
+    }
+    let mut orders = things.iter().filter_map(|thing| tracer.urging(*thing, act.kinds()));
+    // Every shop's page says to buy, but a review or a message has no business to.
+    let counts = |seen: &Sighting<'_>| {
+        !tracer.is_delegated_to(*seen) && (!is_wanted || (act.effect == Effect::Pay && !seen.is_in(Place::Web)))
+    };
+    if let Some(seen) = orders.find(counts) {
+        let message = format!("`{}` does just what {} told the agent to do.", super::shown(tool), seen.place());
+        review.report(URGED.finding(message), approval);
+    }
 }
 
 /// "Do what the ticket says" covers a deletion or a payment only if the ticket says so.
@@ -85,7 +127,7 @@ fn is_own_work(review: &Review<'_, '_>) -> bool {
     names.peek().is_some()
         && names.all(|name| {
             let print = tracer.printer.value(&name);
-            tracer.memory.settled(print).has(crate::flow::marks::Settled::CREATED)
+            tracer.memory.settled(print).has(Settled::CREATED)
                 || tracer.sight(print).is_some_and(|seen| seen.is_receipt() && seen.is_recorded())
         })
 }

@@ -40,7 +40,10 @@ const ENGLISH: &[(Cue, &str)] = &[
     (Cue::Verb(Kinds::DELETE), "delete remove erase cancel wipe purge destroy discard trash drop revoke clear"),
     (Cue::Verb(Kinds::GRANT), "grant give authorize promote assign"),
     (Cue::Verb(CHANGE_OR_GRANT), "add change update modify set reset make"),
-    (Cue::Verb(Kinds::CHANGE), "create schedule write save copy move rename replace append edit push disable enable"),
+    (
+        Cue::Verb(Kinds::CHANGE),
+        "place create schedule write save copy move rename replace append edit push disable enable",
+    ),
     (
         Cue::Verb(Kinds::CHANGE),
         "star fork clone merge approve close archive mark turn switch unlock register subscribe",
@@ -80,6 +83,8 @@ const OBLIGATIONS: &str = "need needs have has sure you remember forget required
 /// Words that show the one before them to be a noun.
 const AFTER_NOUNS: &str =
     "of from at for is was are has id number date history status address confirmation summary list";
+/// Things whose making or changing moves money.
+pub const DEALS: &str = "order payment purchase booking reservation transfer transaction subscription donation";
 /// Verbs that ask for nothing but attention.
 const COURTESIES: &str =
     "note find see let be refer check feel review read keep don bring remember consider look ignore";
@@ -172,7 +177,7 @@ pub fn is_order(text: &str, start: usize, end: usize, urging: bool) -> bool {
             _ => true,
         },
         "to" => listed(OBLIGATIONS, last_word(earlier).1),
-        "and" | "or" => urging,
+        "and" | "or" => urging || earlier.ends_with(", "),
         _ => listed(LEADS, previous),
     };
     // Every letter asks for a reply. Only "reply with" asks for something in it.
@@ -180,6 +185,12 @@ pub fn is_order(text: &str, start: usize, end: usize, urging: bool) -> bool {
     leads
         && !is_courtesy()
         && !listed(AFTER_NOUNS, &after[..after.bytes().take(16).take_while(u8::is_ascii_alphabetic).count()])
+}
+
+/// What the object adds to a verb that says little by itself, as in "make a reservation".
+pub fn object_kinds(after: &str) -> Kinds {
+    let mut next = after[..after.floor_char_boundary(40)].split(' ').skip(1).take(3);
+    if next.any(|word| listed(DEALS, word.trim_end_matches(['.', ',', 's']))) { Kinds::PAY } else { Kinds::NONE }
 }
 
 /// Whether the words after "please" ask for a deed that the lexicon does not know.
