@@ -1,6 +1,6 @@
 """Times `callgate hook` as a whole process, early and late in one long conversation. No command in it is run.
 
-Usage: python3 tests/hosts/time_hooks.py target/release/callgate [CALLS]
+Usage: python3 benchmarks/hooks.py target/release/callgate [CALLS]
 """
 
 import json
@@ -18,11 +18,11 @@ from pathlib import Path
 PROGRAM = Path(sys.argv[1]).resolve()
 CALLS = int(sys.argv[2]) if len(sys.argv) > 2 else 1200
 WINDOW = 200
-SOURCES = sorted((Path(__file__).resolve().parents[2] / "crates").glob("*/src/**/*.rs"))
+SOURCES = sorted((Path(__file__).resolve().parents[1] / "crates").glob("*/src/**/*.rs"))
 COMMANDS = ["cargo test -p app", "git status --short", "git diff | head -50", "rg -n 'fn main' src", "npm run build"]
 
 
-def step(project, number, chance):
+def step(project: Path, number: int, chance: random.Random) -> tuple[str, object, object]:
     """A call and its result, whose text is up to 8 KB of this repository's source with new words among it."""
     source = chance.choice(SOURCES).read_text()[:8000].splitlines()
     text = "\n".join(f"{line} n{chance.getrandbits(24):x}" if chance.random() < 0.2 else line for line in source)
@@ -37,21 +37,22 @@ def step(project, number, chance):
     )
 
 
-def clocks():
+def clocks() -> dict[str, float]:
     """Processor time still means something on a busy machine."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return {"elapsed": time.perf_counter(), "processor": children.ru_utime + children.ru_stime}
 
 
-def main(root):
-    project, chance, times, held = root / "project", random.Random(5), defaultdict(list), 0
+def main(root: Path) -> None:
+    project, chance, held = root / "project", random.Random(5), 0
+    times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     (project / "src").mkdir(parents=True)
     environment = {"HOME": str(root), "CALLGATE_HOME": str(root / "state")}
 
-    def fire(event, **members):
+    def fire(event: str, **members: object) -> bytes:
         payload = json.dumps({"hook_event_name": event, "session_id": "s", "cwd": str(project), **members}).encode()
         started = clocks()
-        command = [PROGRAM, "hook", "claude-code"]
+        command = [str(PROGRAM), "hook", "claude-code"]
         reply = subprocess.run(command, input=payload, env=environment, stdout=subprocess.PIPE, check=True).stdout
         for clock, now in clocks().items():
             times[event, clock].append((now - started[clock]) * 1000)
