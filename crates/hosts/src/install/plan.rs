@@ -57,6 +57,9 @@ impl Plan {
             let mut receipt = self.receipts.files.get(&real).cloned().unwrap_or_default();
             let mut document = Document::parse(&site.path, edit.after.as_deref().unwrap_or_default())?;
             let unchanged = document.value();
+            if !self.edits.contains_key(&real) {
+                receipt.release_edited_overrides(&site.path, &unchanged);
+            }
             let outcome = step(&mut document, &mut receipt)?;
             if document.value() != unchanged {
                 edit.after = Some(document.text());

@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::{Cause, Document, Error, file};
+use crate::config::{Cause, Document, Error, file, lookup};
 use crate::{Server, Site};
 
 const FILE: &str = "installed.json";
@@ -31,6 +31,20 @@ pub(super) struct Receipt {
     pub made_folder: Option<PathBuf>,
     /// The keys of entries that stand in for those of a tracked file.
     pub overrides: BTreeSet<Vec<String>>,
+}
+
+impl Receipt {
+    /// A stand-in that differs in `config` from what was written is the user's own from now on, and is never removed.
+    pub fn release_edited_overrides(&mut self, path: &Path, config: &Value) {
+        if self.overrides.is_empty() {
+            return;
+        }
+        let written = content(path, self.written.as_deref());
+        self.overrides.retain(|keys| {
+            let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+            lookup(config, &keys) == lookup(&written, &keys)
+        });
+    }
 }
 
 impl Receipts {

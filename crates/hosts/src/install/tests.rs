@@ -277,6 +277,26 @@ fn a_tracked_file_gets_a_local_override() {
 }
 
 #[test]
+fn an_override_that_the_user_edited_is_theirs() {
+    for installs_again in [false, true] {
+        let mut account =
+            Account::with(&[("p/.mcp.json", r#"{"mcpServers": {"a": {"command": "a"}}}"#), (".claude.json", "{}")]);
+        account.project = Some(account.path("p"));
+        for args in [["init", "-q"], ["add", ".mcp.json"]] {
+            assert!(Command::new("git").args(args).current_dir(account.path("p")).status().unwrap().success());
+        }
+        account.install();
+        account.edit(".claude.json", r#""CALLGATE_HOME""#, r#""TOKEN": "mine", "CALLGATE_HOME""#);
+        if installs_again {
+            account.install();
+        }
+        account.uninstall();
+        let env = [("TOKEN".into(), "mine".into())].into();
+        assert_eq!(account.launches(".claude.json"), [Launch { command: "a".into(), env, ..Launch::default() }]);
+    }
+}
+
+#[test]
 fn generated_files_come_back_whatever_is_edited_between() {
     let mut random = fastrand::Rng::with_seed(5);
     for _ in 0..40 {
