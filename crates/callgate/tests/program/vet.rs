@@ -2,7 +2,7 @@
 
 mod commands;
 #[cfg(target_os = "linux")]
-mod dialog;
+pub mod dialog;
 mod pins;
 mod versions;
 

@@ -58,6 +58,16 @@ pub struct Hook {
 }
 
 impl Hook {
+    /// Whether the host takes an [`Answer::Rewrite`] for this call, still shows its own prompt, and keeps the new
+    /// arguments from the model.
+    ///
+    /// Codex rewrites only what a hook allows. Copilot CLI gives the new arguments to the model, and Gemini CLI does
+    /// when a session is resumed.
+    pub fn can_rewrite(&self) -> bool {
+        self.dialect == Dialect::ClaudeCode
+            && matches!(&self.event, Event::Before(call) if call.provider == Provider::Host)
+    }
+
     /// Whether this result, if its call was asked about, shows that the user said yes at the host's prompt.
     pub fn implies_approval(&self) -> bool {
         match (&self.event, self.dialect) {

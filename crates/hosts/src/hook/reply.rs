@@ -4,6 +4,15 @@ use serde_json::{Value, json};
 
 use super::{Dialect, Event, Hook, Output, Provider, ToolUse};
 
+const NO_REWRITE: &str = "Callgate refused this call. It holds a REDACTED_ placeholder for a masked secret, which this host \
+                          does not let Callgate put back, so the secret would be lost. The file still has the real value. \
+                          Make the change as small edits that quote no placeholder, not even as context, or with a \
+                          command such as sed that finds the line by its name.";
+/// Claude Code looks for an edit's old text before any hook runs, and only tells the model that it is not there.
+const MASKED_FILE: &str = "Each REDACTED_ word in this file stands for a secret that Callgate masked. The file has the real \
+                           value, so `old_string` must not include such a word. To move or rename one, rewrite the \
+                           file with Write and keep the word: Callgate puts the secret back.";
+
 /// What Callgate wants of the host. There is no way to say "allow", which would skip the host's own prompt.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
@@ -12,6 +21,8 @@ pub enum Answer {
     Ask(String),
     /// The call does not run, or the model does not see its result, for this reason.
     Refuse(String),
+    /// The call goes on with these arguments, where the host [can rewrite](Hook::can_rewrite) it.
+    Rewrite(Value),
     /// The model sees this in place of [`Output::value`].
     Replace(Value),
 }
@@ -40,6 +51,10 @@ impl Hook {
         let json = match (&self.event, answer) {
             (Event::Before(_), Answer::Ask(question)) if self.can_ask => self.permission("ask", &question),
             (Event::Before(_), Answer::Ask(reason) | Answer::Refuse(reason)) => self.permission("deny", &reason),
+            (Event::Before(_), Answer::Rewrite(arguments)) if self.can_rewrite() => {
+                json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": arguments}})
+            }
+            (Event::Before(_), Answer::Rewrite(_)) => self.permission("deny", NO_REWRITE),
             // These hosts present a replacement as a failure, which would make the model run the call again.
             (Event::After(call, output), Answer::Replace(value))
                 if matches!(self.dialect, Dialect::Codex | Dialect::Gemini) =>
@@ -48,7 +63,14 @@ impl Hook {
                     format!("The call has run. This is its output, as Callgate cleaned it:\n{}", plain_text(&value));
                 self.replacement(call, output, text.into())
             }
-            (Event::After(call, output), Answer::Replace(value)) => self.replacement(call, output, value),
+            (Event::After(call, output), Answer::Replace(value)) => {
+                let is_masked_file = value["file"]["content"].as_str().is_some_and(|text| text.contains("REDACTED_"));
+                let mut reply = self.replacement(call, output, value);
+                if is_masked_file && self.dialect == Dialect::ClaudeCode && call.provider == Provider::Host {
+                    reply["hookSpecificOutput"]["additionalContext"] = MASKED_FILE.into();
+                }
+                reply
+            }
             (Event::After(call, output), Answer::Refuse(reason)) => {
                 self.replacement(call, output, withheld(&output.value, &mut Some(&reason)))
             }
@@ -128,8 +150,15 @@ fn withheld(value: &Value, reason: &mut Option<&str>) -> Value {
             let is_tag = |key: &str, member: &Value| {
                 matches!(key, "type" | "mode") && member.as_str().is_some_and(|tag| tag.len() <= 20)
             };
+            // The model is shown a result's body, but not the path or address that comes before it.
+            let body = ["content", "stdout", "result", "text"].into_iter().find(|&key| value[key].is_string());
             let kept = |(key, member): (&String, &Value)| {
-                (key.clone(), if is_tag(key, member) { member.clone() } else { withheld(member, reason) })
+                let member = match body {
+                    _ if is_tag(key, member) => member.clone(),
+                    Some(body) if body != key => withheld(member, &mut None),
+                    _ => withheld(member, reason),
+                };
+                (key.clone(), member)
             };
             members.iter().map(kept).collect()
         }

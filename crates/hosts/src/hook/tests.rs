@@ -125,7 +125,7 @@ fn claude_codes_hook_answers_another_host_in_that_hosts_dialect() {
 #[test]
 fn a_withheld_result_keeps_its_shape() {
     let mut payload = before("PostToolUse", "Read", json!({}));
-    payload["tool_response"] = json!({"type": "text", "file": {"content": "private", "filePath": "a", "numLines": 1}});
+    payload["tool_response"] = json!({"type": "text", "file": {"filePath": "a", "content": "private", "numLines": 1}});
     assert_eq!(
         reply(Dialect::ClaudeCode, &payload, Answer::Refuse("why".into()))["hookSpecificOutput"]["updatedToolOutput"],
         json!({"type": "text", "file": {"content": "why", "filePath": "", "numLines": 1}})
@@ -162,9 +162,13 @@ fn no_payload_panics_or_is_answered_with_allow() {
         let Ok(hook) = Hook::read(random.choice(Dialect::ALL).unwrap(), payload.to_string().as_bytes()) else {
             continue;
         };
-        for answer in
-            [Answer::NoObjection, Answer::Ask("q".into()), Answer::Refuse("r".into()), Answer::Replace(json!(1))]
-        {
+        for answer in [
+            Answer::NoObjection,
+            Answer::Ask("q".into()),
+            Answer::Refuse("r".into()),
+            Answer::Replace(json!(1)),
+            Answer::Rewrite(json!({})),
+        ] {
             assert!(!hook.reply(answer).stdout.contains("allow"));
         }
     }

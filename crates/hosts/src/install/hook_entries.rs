@@ -65,8 +65,8 @@ fn events(dialect: Dialect) -> &'static [(&'static str, Stake)] {
 fn entry(dialect: Dialect, event: &str, stake: Stake, program: &Program) -> Value {
     let mut command = program.hook_command(dialect);
     let windows = program.platform == Platform::Windows;
-    // Codex has no setting for it, and would run the call if the program were gone or crashed.
-    if dialect == Dialect::Codex && stake == Stake::Call && !windows {
+    // These hosts would run the call if the program were killed; Claude Code only in versions without `onFailure`.
+    if !is_versioned(dialect) && stake == Stake::Call && !windows {
         command.push_str(" || exit 2");
     }
     let mut entry = match dialect {

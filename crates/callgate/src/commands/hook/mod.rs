@@ -5,7 +5,10 @@ mod tools;
 use std::io::{self, Read, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use callgate_gate::{Gate, Home, Options, Party};
@@ -30,6 +33,9 @@ pub struct Args {
     /// Keep state here, whatever the host does to CALLGATE_HOME
     #[arg(long, value_name = "FOLDER")]
     home: Option<PathBuf>,
+    /// Refuse what is not decided in this time. Keep it below the host's time-out, after which most hosts go ahead
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    time_limit: u64,
     #[command(flatten)]
     policy: PolicyArgs,
 }
@@ -38,18 +44,40 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut payload = Vec::new();
     io::stdin().take(LARGEST_PAYLOAD).read_to_end(&mut payload)?;
     let reply = match Hook::read(args.host, &payload) {
-        Ok(hook) => hook.reply(answer_or_refuse(&args, &hook, payload.len())),
+        Ok(hook) => hook.reply(answer_in_time(&args, &hook, payload.len())),
         Err(cause) => Reply::blocking(&format!("Callgate refused this, because {cause}.")),
     };
-    io::stdout().write_all(reply.stdout.as_bytes())?;
-    io::stderr().write_all(reply.stderr.as_bytes())?;
+    send(&reply)?;
     Ok(reply.code.into())
 }
 
+fn send(reply: &Reply) -> io::Result<()> {
+    io::stdout().write_all(reply.stdout.as_bytes())?;
+    io::stderr().write_all(reply.stderr.as_bytes())
+}
+
+/// Past the time limit, a refusal is sent and the process ends, whatever it is waiting for.
+fn answer_in_time(args: &Args, hook: &Hook, bytes: usize) -> Answer {
+    let (working, done) = mpsc::channel::<()>();
+    let watch = move || {
+        if done.recv_timeout(Duration::from_secs(args.time_limit)) == Err(RecvTimeoutError::Timeout) {
+            let cause = anyhow!("it took longer than {} s", args.time_limit);
+            process::exit(if send(&hook.reply(refusal(hook, &cause))).is_ok() { 0 } else { 2 });
+        }
+    };
+    thread::scope(|scope| {
+        let _working = working;
+        let outcome = thread::Builder::new().spawn_scoped(scope, watch).map_err(Into::into).and_then(|_| {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| answer(args, hook, bytes)));
+            outcome.unwrap_or_else(|_| Err(anyhow!("it met a fault of its own")))
+        });
+        outcome.unwrap_or_else(|cause| refusal(hook, &cause))
+    })
+}
+
 /// Most hosts go ahead when a hook fails, so a failure is put to them as a refusal.
-fn answer_or_refuse(args: &Args, hook: &Hook, bytes: usize) -> Answer {
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| answer(args, hook, bytes)));
-    outcome.unwrap_or_else(|_| Err(anyhow!("it met a fault of its own"))).unwrap_or_else(|cause| match hook.event {
+fn refusal(hook: &Hook, cause: &anyhow::Error) -> Answer {
+    match hook.event {
         Event::Before(_) => {
             Answer::Refuse(format!("Callgate refused this call, because it cannot be checked: {cause:#}"))
         }
@@ -59,7 +87,7 @@ fn answer_or_refuse(args: &Args, hook: &Hook, bytes: usize) -> Answer {
             output::warn(&format!("{cause:#}"));
             Answer::NoObjection
         }
-    })
+    }
 }
 
 fn answer(args: &Args, hook: &Hook, bytes: usize) -> Result<Answer> {

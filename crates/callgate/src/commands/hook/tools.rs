@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use callgate_engine::event::Body;
-use callgate_engine::screen::Part;
+use callgate_engine::screen::{self, Part};
 use callgate_gate::{Gate, Party, Refusal, Request, Ruling, Server, Sighting};
 use callgate_hosts::hook::{Answer, Dialect, Hook, Output, Provider, ToolUse};
 use callgate_policy::Verdict;
@@ -19,10 +19,6 @@ const HOST: &str = "host";
 const UNNAMED: &str = "mcp";
 /// How many events back a result's call is looked for.
 const LOOK_BACK: usize = 256;
-
-const MASKED_VALUE: &str = "Callgate refused this call. It holds a placeholder for a secret that Callgate masked, and a hook \
-                            cannot put the secret back, so it would be lost. Edit only the text around the placeholder, \
-                            or ask your user to make this change.";
 
 pub struct Tools<'a> {
     pub gate: &'a Gate,
@@ -38,20 +34,25 @@ impl Tools<'_> {
             return Ok(Answer::NoObjection);
         }
         let server = self.server(&call.provider);
+        // A yes at the host's prompt would write a placeholder over its secret. After an approval, the call comes back here.
+        let can_ask = || self.hook.can_ask && screen::placeholders(&call.arguments.to_string()).next().is_none();
         Ok(match self.gate.check(self.request(&server, call)) {
-            Ruling::Run(permit) => permit.forward(|restored, _| match restored {
-                Some(_) => Answer::Refuse(MASKED_VALUE.into()),
-                None => Answer::NoObjection,
+            Ruling::Run(permit) => permit.forward(|restored, ticket| {
+                if restored.is_some() && !self.hook.can_rewrite() {
+                    // The reply is a refusal, so no result will end this call's record.
+                    let _ = self.gate.screen(&ticket, callgate_gate::Output { failed: true, ..Default::default() });
+                }
+                restored.map_or(Answer::NoObjection, Answer::Rewrite)
             }),
             // A host that runs unattended gives the question to its agent as a refusal.
-            Ruling::Ask(held) if self.hook.can_ask => Answer::Ask(format!(
+            Ruling::Ask(held) if can_ask() => Answer::Ask(format!(
                 "{}\n\nWithout a prompt, the user can allow it with `callgate approve {}`.",
                 held.for_person(),
                 held.id
             )),
             Ruling::Ask(held) => Answer::Refuse(self.gate.ask_in_dialog(&held)),
             // A reason could not be taken out of the call again without allowing it, so a person stands in for one.
-            Ruling::Refuse(Refusal::Call(held)) if held.call.verdict == Verdict::Challenge => match self.hook.can_ask {
+            Ruling::Refuse(Refusal::Call(held)) if held.call.verdict == Verdict::Challenge => match can_ask() {
                 true => Answer::Ask(held.for_person()),
                 false => Answer::Refuse(format!(
                     "Callgate refused this call: its policy wants a reason for it, which a hook cannot take. Your user \

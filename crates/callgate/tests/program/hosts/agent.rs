@@ -17,16 +17,21 @@ pub struct Agent<'a> {
     pub session: &'a str,
     /// Numbers the calls, for hosts that give them an id.
     pub calls: Cell<u32>,
+    /// The hook's own options.
+    pub options: &'a [&'a str],
+    /// Where dialogs appear; empty for nowhere.
+    pub display: &'a str,
 }
 
 impl<'a> Agent<'a> {
     pub fn new(scratch: &'a Scratch, dialect: &'a str) -> Self {
-        Self { scratch, dialect, session: dialect, calls: Cell::new(0) }
+        Self { scratch, dialect, session: dialect, calls: Cell::new(0), options: &[], display: "" }
     }
 
     pub fn fire_raw(&self, payload: &str) -> Ran {
         let mut command = self.scratch.command(PROGRAM);
-        command.args(["hook", self.dialect]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args(["hook", self.dialect]).args(self.options).env("DISPLAY", self.display);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         child.stdin.take().unwrap().write_all(payload.as_bytes()).unwrap();
         child.wait_with_output().unwrap().into()

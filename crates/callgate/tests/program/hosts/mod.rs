@@ -4,6 +4,7 @@ mod agent;
 mod doctor;
 mod hooks;
 mod install;
+mod masked_files;
 #[cfg(target_os = "linux")]
 mod real;
 
@@ -15,6 +16,10 @@ use crate::support::{Scratch, mock_server, python};
 fn mock_entry(scratch: &Scratch) -> Value {
     let (script, log) = (scratch.write("script.json", r#"{"tools": []}"#), scratch.write("home/.cache/server.log", ""));
     json!({"command": python(), "args": ["-SI", mock_server(), script, log]})
+}
+
+fn events(scratch: &Scratch, kind: &str) -> Vec<Value> {
+    scratch.log(&[]).into_iter().filter(|event| event["event"] == kind).collect()
 }
 
 fn read(scratch: &Scratch, path: &str) -> String {

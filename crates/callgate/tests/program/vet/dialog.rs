@@ -10,19 +10,19 @@ use super::{listed, note_tool, waiting};
 use crate::support::{Client, PROGRAM, Scratch, eventually, mock_server, python, tool};
 
 const ASK: &str = "tools: {erase: {verdict: ask}}\n";
-const SHOWING: &str = "A dialog on the user's screen";
+pub const SHOWING: &str = "A dialog on the user's screen";
 // What xdotool does for each answer: a place in the window, and a click or key there.
-const AGREE: &str = "630 415 click 1";
+pub const AGREE: &str = "630 415 click 1";
 const REFUSE: &str = "540 415 click 1";
 const ENTER: &str = "300 200 key Return";
 
-struct Screen {
+pub struct Screen {
     server: Child,
-    display: String,
+    pub display: String,
 }
 
 impl Screen {
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         if !["zenity", "Xvfb", "xdotool"].iter().all(|program| Path::new("/usr/bin").join(program).exists()) {
             // The test harness would swallow `eprintln!`.
             let _ = writeln!(std::io::stderr(), "SKIPPED: the dialog tests need zenity, Xvfb and xdotool");
@@ -67,7 +67,7 @@ impl Screen {
     }
 
     /// Answers the dialog, and waits until `is_done`.
-    fn press(&self, gesture: &str, is_done: impl FnMut() -> bool) {
+    pub fn press(&self, gesture: &str, is_done: impl FnMut() -> bool) {
         let window = self.only_window();
         self.xdotool(&format!("mousemove --window {window} {gesture}"));
         eventually("the answer is recorded", is_done);
