@@ -102,7 +102,7 @@ impl Gate {
         let event = Event { at: self.now(), body, prints: Vec::new() };
         loop {
             self.check_open(question)?;
-            if self.own_ledger()?.append(&question.conversation, &[&event], &[])?.is_some() {
+            if self.own_ledger()?.append(&question.conversation, &event, &[])?.is_some() {
                 break;
             }
         }

@@ -1,6 +1,6 @@
 //! One call on its way to a recorded decision.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use callgate_engine::event::{Answer, Body, Seq};
 use callgate_engine::{Call, Charge, Conversation, Decision, Event, Fact, Facts, Finding, Grounds, Need, Outcome};
@@ -9,7 +9,6 @@ use callgate_policy::{Tier, Verdict};
 use callgate_store::StoreError;
 
 use crate::ledger::{Ledger, Owned};
-use crate::overlap::CallSeq;
 use crate::restore::{Place, Restored};
 use crate::ruling::Source;
 use crate::server::Tools;
@@ -159,45 +158,45 @@ impl<'a> Hearing<'a> {
         Ok(())
     }
 
-    /// Commits the decision. No call is forwarded before its record, except that an internal read may overlap it.
+    /// Commits the decision. No call is forwarded before that.
     pub(crate) fn record(
         &mut self,
         ledger: &mut Ledger,
         conversation: &Owned,
         mut decision: Decision,
     ) -> Result<Option<Ruling>> {
-        let (now, seq) = (self.gate.now(), Arc::new(OnceLock::new()));
+        let now = self.gate.now();
         let earlier = self.first_sighting(ledger.open(conversation, now)?, &decision.record.digest, now).cloned();
-        let ticket = self.ticket(conversation, &mut decision, Some(seq.clone()), false);
+        let source = self.source(conversation, &mut decision);
         let Decision { mut record, prints, charges, open_question, .. } = decision;
         let held_alike = |earlier: &RecentCall| earlier.verdict == record.verdict && record.verdict != Verdict::Allow;
         let earlier = earlier.filter(|earlier| earlier.running || held_alike(earlier));
         let verdict = earlier.as_ref().map_or(record.verdict, |earlier| earlier.verdict);
-        let overlaps = ledger.failure.is_none() && record.tier == Tier::ReadInternal && record.findings.is_empty();
-        let overlaps =
-            overlaps && charges.is_empty() && record.tally.is_empty() && self.request.sighting == Sighting::Inline;
+        let charges = if verdict == Verdict::Allow { &charges[..] } else { &[] };
+        // What changes or sends something goes straight to the database, and so does a hook's: its process is about to end.
+        let may_queue = record.tier == Tier::ReadInternal && charges.is_empty() && source.is_inline;
         if let Sighting::Hook(id) = self.request.sighting {
             record.host_id = id.map(String::from);
         }
 
         let event = Event { at: now, body: Body::Call(record), prints };
-        if let Some(known) = earlier.map(|earlier| earlier.seq).or(open_question) {
-            let _ = seq.set(known);
-        } else if overlaps {
-            ledger.defer(&self.gate.ledger, conversation.clone(), event, seq.clone())?;
-        } else {
-            ledger.check_in_place()?;
-            let charges = if verdict == Verdict::Allow { &charges[..] } else { &[] };
-            let Some((_, appended)) = ledger.append(&conversation.name, &[&event], charges)? else { return Ok(None) };
-            let _ = seq.set(appended);
-        }
-        let held = || ledger.held(&conversation.name, seq.get().copied().unwrap_or_default());
+        let known = earlier.map(|earlier| earlier.seq).or(open_question);
+        let seq = match known.or_else(|| may_queue.then(|| ledger.enqueue(&conversation.name, &event))?) {
+            Some(seq) => seq,
+            None => match ledger.append(&conversation.name, &event, charges)? {
+                Some((_, seq)) => seq,
+                None => return Ok(None),
+            },
+        };
         Ok(Some(match verdict {
             Verdict::Allow => {
-                Ruling::Run(Permit { restored: self.restored.take().and_then(|restored| restored.arguments), ticket })
+                let restored = self.restored.take().and_then(|restored| restored.arguments);
+                Ruling::Run(Permit { restored, ticket: Ticket(Arc::new(Source { call: Some(seq), ..source })) })
             }
-            Verdict::Ask => Ruling::Ask(held()?),
-            Verdict::Challenge | Verdict::Deny | Verdict::Quarantine => Ruling::Refuse(Refusal::Call(held()?)),
+            Verdict::Ask => Ruling::Ask(ledger.held(&conversation.name, seq)?),
+            Verdict::Challenge | Verdict::Deny | Verdict::Quarantine => {
+                Ruling::Refuse(Refusal::Call(ledger.held(&conversation.name, seq)?))
+            }
         }))
     }
 
@@ -221,7 +220,15 @@ impl<'a> Hearing<'a> {
     ) -> Result<Option<Ticket>> {
         let now = self.gate.now();
         let state = ledger.open(conversation, now)?;
-        let mut same = state.calls.iter().rev().filter(|call| call.digest == decision.record.digest);
+        // A hook may have rewritten the arguments since, so the host's id counts as well.
+        let has_id = |call: &RecentCall| {
+            call.host_id.as_deref().is_some_and(|id| self.request.sighting == Sighting::Hook(Some(id)))
+        };
+        let mut same = state
+            .calls
+            .iter()
+            .rev()
+            .filter(|call| call.digest == decision.record.digest || (call.running && has_id(call)));
         let call = same.clone().find(|call| call.running).or_else(|| same.next()).cloned();
         let (seq, repeated) = match call {
             Some(call) if call.running => (Some(call.seq), false),
@@ -231,7 +238,7 @@ impl<'a> Hearing<'a> {
             Some(call) => (None, call.verdict == Verdict::Allow && now - state.last_at < SAME_MOMENT),
             None => (None, false),
         };
-        Ok(Some(self.ticket(conversation, &mut decision, seq.map(|seq| Arc::new(seq.into())), repeated)))
+        Ok(Some(Ticket(Arc::new(Source { call: seq, repeated, ..self.source(conversation, &mut decision) }))))
     }
 
     /// Records the approval that a host's own prompt gave, and the call that it let run.
@@ -252,20 +259,19 @@ impl<'a> Hearing<'a> {
         Ok(ledger.record(conversation, &event, &charges)?.1)
     }
 
-    fn ticket(&self, conversation: &Owned, decision: &mut Decision, call: Option<CallSeq>, repeated: bool) -> Ticket {
-        let places = Place::of(&self.tools.tool, self.request.arguments, &decision.reach);
-        let (conversation, tools, origin) =
-            (conversation.clone(), self.tools.clone(), std::mem::take(&mut decision.origin));
-        Ticket(Arc::new(Source {
-            conversation,
-            call,
-            tools,
-            origin,
-            places,
+    /// Where the call's result will come from.
+    fn source(&self, conversation: &Owned, decision: &mut Decision) -> Source {
+        Source {
+            conversation: conversation.clone(),
+            call: None,
+            tools: self.tools.clone(),
+            origin: std::mem::take(&mut decision.origin),
+            places: Place::of(&self.tools.tool, self.request.arguments, &decision.reach),
             restored: self.restored.iter().flat_map(|restored| restored.secrets.iter().cloned()).collect(),
             reach: std::mem::take(&mut decision.reach),
-            repeated,
-        }))
+            is_inline: self.request.sighting == Sighting::Inline,
+            repeated: false,
+        }
     }
 }
 

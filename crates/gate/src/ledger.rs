@@ -5,10 +5,10 @@ use std::collections::HashMap;
 
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Charge, Conversation, Event, Standing, Timestamp};
-use callgate_store::{Appended, Chain, EventId, Result, Store, StoreError};
+use callgate_store::{Appended, Chain, EventId, Result, Store};
 
 use crate::conversations::Bindings;
-use crate::overlap::Overlap;
+use crate::settling::Timer;
 
 /// Past this many folded conversations, the least recently active half is dropped, to be loaded again on demand.
 const MOST_LOADED: usize = 4096;
@@ -22,9 +22,9 @@ pub(crate) struct Ledger {
     epoch: u64,
     standing: (Standing, Chain, u64),
     pub(crate) bindings: HashMap<String, Bindings>,
-    pub(crate) overlap: Overlap,
-    /// Why the last write failed, if it did.
-    pub(crate) failure: Option<String>,
+    timer: Timer,
+    /// The last write to the database failed.
+    pub(crate) has_failed: bool,
     durable: bool,
 }
 
@@ -44,15 +44,15 @@ pub(crate) struct Owned {
 }
 
 impl Ledger {
-    pub(crate) fn new(store: Store) -> Self {
+    pub(crate) fn new(store: Store, timer: Timer) -> Self {
         Self {
             store,
             loaded: HashMap::new(),
             epoch: 1,
             standing: (Standing::default(), Chain::start(Store::ORDERS), 0),
             bindings: HashMap::new(),
-            overlap: Overlap::default(),
-            failure: None,
+            timer,
+            has_failed: false,
             durable: false,
         }
     }
@@ -137,36 +137,42 @@ impl Ledger {
             self.epoch += 1;
             self.standing()?;
             let (standing, chain, _) = &mut self.standing;
-            if let Appended::Done(_) = self.store.append(chain, &[event], &[])? {
+            if let Appended::Done(_) = self.store.append(chain, event, &[])? {
                 standing.absorb(event);
                 return Ok(());
             }
         }
     }
 
-    /// Appends events that depend on the state last seen. `None` means that this is stale: decide again.
-    pub(crate) fn append(
-        &mut self,
-        name: &str,
-        events: &[&Event],
-        charges: &[Charge],
-    ) -> Result<Option<(EventId, Seq)>> {
+    /// Appends an event that depends on the state last seen. `None` means that this is stale: decide again.
+    pub(crate) fn append(&mut self, name: &str, event: &Event, charges: &[Charge]) -> Result<Option<(EventId, Seq)>> {
         let Some(loaded) = self.loaded.get_mut(name) else { return Ok(None) };
-        let appended = self.store.append(&mut loaded.chain, events, charges);
-        self.failure = appended.as_ref().err().map(StoreError::to_string);
+        let appended = self.store.check_in_place().and_then(|()| self.store.append(&mut loaded.chain, event, charges));
+        self.has_failed = appended.is_err();
         let Appended::Done(id) = appended? else {
             self.epoch += 1;
             return Ok(None);
         };
-        events.iter().for_each(|event| loaded.state.absorb(event));
+        loaded.state.absorb(event);
         Ok(Some((id, loaded.chain.seq())))
+    }
+
+    /// As [`append`](Self::append), through the store's queue. `None` also means that the queue cannot be used.
+    pub(crate) fn enqueue(&mut self, name: &str, event: &Event) -> Option<Seq> {
+        let is_usable = !self.has_failed && !self.durable && event.body.findings().is_empty();
+        let loaded = self.loaded.get_mut(name).filter(|loaded| is_usable && loaded.epoch == self.epoch)?;
+        // A failure shows again when the event is appended instead.
+        self.store.enqueue(&mut loaded.chain, event).ok()?.then_some(())?;
+        loaded.state.absorb(event);
+        self.timer.start();
+        Some(loaded.chain.seq())
     }
 
     /// Appends an event that holds whatever others wrote meanwhile.
     pub(crate) fn record(&mut self, conversation: &Owned, event: &Event, charges: &[Charge]) -> Result<(EventId, Seq)> {
         loop {
             self.open(conversation, event.at)?;
-            if let Some(place) = self.append(&conversation.name, &[event], charges)? {
+            if let Some(place) = self.append(&conversation.name, event, charges)? {
                 return Ok(place);
             }
         }
@@ -177,13 +183,9 @@ impl Ledger {
         self.record(conversation, &Event { at, body, prints: Vec::new() }, &[]).map(drop)
     }
 
-    pub(crate) fn check_in_place(&mut self) -> Result<()> {
-        self.store.check_in_place().inspect_err(|error| self.failure = Some(error.to_string()))
-    }
-
     /// Snapshots and checkpoints only save time, so their failure is of no consequence.
     pub(crate) fn close(&mut self) {
-        let _ = self.flush();
+        let _ = self.store.settle();
         for loaded in self.loaded.values_mut().filter(|loaded| loaded.chain.seq() - loaded.saved >= SNAPSHOT_AFTER) {
             let _ = self.store.save_snapshot(&loaded.chain, &loaded.state);
             loaded.saved = loaded.chain.seq();

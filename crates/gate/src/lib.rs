@@ -13,13 +13,13 @@ mod hearing;
 mod home;
 mod ledger;
 mod orders;
-mod overlap;
 mod pins;
 mod policies;
 mod restore;
 mod ruling;
 mod screen;
 mod server;
+mod settling;
 pub mod wording;
 
 use std::path::PathBuf;
@@ -222,16 +222,10 @@ impl Gate {
 
     /// The ledger, for appending what does not depend on other processes' events.
     fn own_ledger(&self) -> Result<MappedMutexGuard<'_, Ledger>> {
-        let mut ledger = self.unflushed_ledger()?;
-        ledger.flush()?;
-        Ok(ledger)
-    }
-
-    fn unflushed_ledger(&self) -> Result<MappedMutexGuard<'_, Ledger>> {
         let mut ledger = match MutexGuard::try_map(self.ledger.lock(), Option::as_mut) {
             Ok(ledger) => ledger,
             Err(empty) => {
-                let opened = Ledger::new(self.open_log()?);
+                let opened = Ledger::new(self.open_log()?, settling::Timer::new(Arc::downgrade(&self.ledger)));
                 MutexGuard::map(empty, |slot| slot.insert(opened))
             }
         };

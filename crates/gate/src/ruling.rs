@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use crate::GateError;
 use crate::ledger::Owned;
-use crate::overlap::CallSeq;
 use crate::restore::Place;
 use crate::server::Tools;
 
@@ -73,13 +72,15 @@ pub struct Ticket(pub(crate) Arc<Source>);
 pub(crate) struct Source {
     pub(crate) conversation: Owned,
     /// `None` for text that answers no call.
-    pub(crate) call: Option<CallSeq>,
+    pub(crate) call: Option<Seq>,
     pub(crate) tools: Arc<Tools>,
     pub(crate) origin: flow::Origin,
     pub(crate) places: Vec<Place>,
     /// The secrets that were restored in the call.
     pub(crate) restored: Vec<String>,
     pub(crate) reach: callgate_engine::reach::Reach,
+    /// It does not come from a hook.
+    pub(crate) is_inline: bool,
     /// A hook that fires twice has already recorded this result.
     pub(crate) repeated: bool,
 }

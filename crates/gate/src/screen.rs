@@ -9,6 +9,7 @@ use callgate_engine::flow::{Origin, Reading};
 use callgate_engine::screen::{self, Part, Screening};
 use callgate_engine::{Caller, Event, Finding, Key, Tool, declared, strictest};
 use callgate_policy::Verdict;
+use callgate_store::EventId;
 use serde_json::{Value, json};
 
 use crate::restore::Place;
@@ -49,6 +50,7 @@ impl Gate {
             places,
             restored: Vec::new(),
             reach: Default::default(),
+            is_inline: true,
             repeated: false,
         })))
     }
@@ -78,7 +80,7 @@ impl Gate {
         let delivered = || texts.iter().zip(&changed).map(|(text, changed)| changed.as_deref().unwrap_or(text));
         let keeps = rulebook.policy.settings.audit.keep_results;
         let record = ResultRecord {
-            call: None,
+            call: source.call.filter(|_| !output.interim),
             server: tool.server.clone(),
             source: screen::mask_text(key, &tool.name).into_owned(),
             failed: output.failed,
@@ -92,8 +94,8 @@ impl Gate {
             texts: delivered().filter(|_| keeps).map(|text| screen::mask_request(key, text).into_owned()).collect(),
         };
         let withheld = (strictest(&record.findings) >= Verdict::Ask).then(|| record.findings.clone());
-        let id = self.record_result(source, record, prints, output.interim).map_err(failure)?;
-        withheld.map_or(Ok(changed), |findings| Err(Refusal::Result { id, findings }))
+        let id = self.record_result(source, record, prints).map_err(failure)?;
+        withheld.map_or(Ok(changed), |findings| Err(Refusal::Result { id: id.unwrap_or_default(), findings }))
     }
 
     /// Screens under one policy, and puts the text of each part that changes into `changed`.
@@ -124,9 +126,10 @@ impl Gate {
         screening
     }
 
-    fn record_result(&self, source: &Source, record: ResultRecord, prints: Vec<u8>, interim: bool) -> Result<i64> {
+    /// Returns the event's id. One without findings may be queued, and has none yet.
+    fn record_result(&self, source: &Source, record: ResultRecord, prints: Vec<u8>) -> Result<Option<EventId>> {
         if source.repeated {
-            return self.with_log(|store| store.last_id());
+            return self.with_log(|store| store.last_id().map(Some));
         }
         let (at, Tools { tool, tightened, .. }) = (self.now(), &*source.tools);
         let caller = Caller { user: source.conversation.user.clone(), ..Caller::default() };
@@ -137,10 +140,11 @@ impl Gate {
             }
         }
         let event = Event { at, body: Body::Result(record), prints };
-        match &source.call {
-            Some(call) => self.unflushed_ledger()?.record_result(&source.conversation, call, event, interim, &charges),
-            None => Ok(self.own_ledger()?.record(&source.conversation, &event, &charges)?.0),
+        let mut ledger = self.own_ledger()?;
+        if source.is_inline && charges.is_empty() && ledger.enqueue(&source.conversation.name, &event).is_some() {
+            return Ok(None);
         }
+        Ok(Some(ledger.record(&source.conversation, &event, &charges)?.0))
     }
 }
 

@@ -5,8 +5,13 @@ use std::ops::Deref;
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Charge, Event, Key, Meter, Timestamp};
 use rusqlite::{Connection, ErrorCode, params};
+use serde::{Deserialize, Serialize};
 
+use crate::queue::Locked;
 use crate::{ConversationId, EventId, Result, Store, StoreError};
+
+/// About what one commit adds to the write-ahead log besides its rows.
+const COMMIT_BYTES: usize = 5 << 10;
 
 pub(crate) type Hash = [u8; 32];
 
@@ -41,7 +46,6 @@ impl Chain {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Appended {
-    /// With the id of the last event.
     Done(EventId),
     /// Another writer came first, with an event or a charge: follow the chain and decide again.
     Outrun,
@@ -50,9 +54,9 @@ pub enum Appended {
 }
 
 impl Store {
-    /// Commits `events` and `charges` together, directly after `chain`, and moves `chain` on.
-    pub fn append(&mut self, chain: &mut Chain, events: &[&Event], charges: &[Charge]) -> Result<Appended> {
-        let transaction = (events.len() + charges.len() > 1).then(|| self.write_transaction()).transpose()?;
+    /// Commits `event` and `charges` together, directly after `chain`, and moves `chain` on.
+    pub fn append(&self, chain: &mut Chain, event: &Event, charges: &[Charge]) -> Result<Appended> {
+        let transaction = self.write_transaction()?;
         for Charge { meter, amount, booked_at, limit } in charges {
             if let Some(limit) = limit
                 && self.spent(meter)? + amount > *limit
@@ -62,22 +66,61 @@ impl Store {
             let book = "INSERT INTO spending VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + ?3";
             self.connection.prepare_cached(book)?.execute(params![meter.name, booked_at, amount])?;
         }
-        let (mut moved, mut written) = (chain.clone(), 0);
-        for event in events {
-            match insert(&self.connection, &self.key, &mut moved, event)? {
-                (Appended::Done(_), bytes) => written += bytes,
-                (stale, _) => return Ok(stale),
-            }
+        let mut moved = chain.clone();
+        let appended = self.insert(&mut moved, event)?;
+        if let Appended::Done(_) = appended {
+            transaction.commit()?;
+            *chain = moved;
         }
-        transaction.map(Writing::commit).transpose()?;
-        *chain = moved;
-        self.count_written(written);
-        Ok(Appended::Done(self.connection.last_insert_rowid()))
+        Ok(appended)
     }
 
+    /// Every change to the database is made in one of these.
     pub(crate) fn write_transaction(&self) -> Result<Writing<'_>> {
+        self.begin(self.lock_for_change()?)
+    }
+
+    pub(crate) fn begin<'s>(&'s self, lock: Option<Locked<'s>>) -> Result<Writing<'s>> {
         self.connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
-        Ok(Writing(&self.connection))
+        self.count_written(COMMIT_BYTES);
+        Ok(Writing { connection: &self.connection, lock })
+    }
+
+    /// Adds `event` after `chain`, inside a transaction, and moves `chain` on.
+    pub(crate) fn insert(&self, chain: &mut Chain, event: &Event) -> Result<Appended> {
+        let body = serde_json::to_string(&event.body)?;
+        let next = chain.extended(&self.key, event.at, body.as_bytes(), &event.prints);
+        let appended = self.insert_row(&next, &Row::of(event, &body))?;
+        if let Appended::Done(_) = appended {
+            *chain = next;
+        }
+        Ok(appended)
+    }
+
+    pub(crate) fn insert_row(&self, place: &Chain, row: &Row<'_>) -> Result<Appended> {
+        self.count_written(row.body.len() + row.prints.len());
+        // An erased conversation yields no row, hence a null. `OR FAIL` spares SQLite a statement journal.
+        let mut insert = self.connection.prepare_cached(
+            "INSERT OR FAIL INTO events (conversation, seq, at, hash, flagged, body, prints)
+             VALUES ((SELECT id FROM conversations WHERE id = ? AND NOT erased), ?, ?, ?, ?, ?, ?)",
+        )?;
+        let Chain { conversation, seq, hash } = place;
+        match insert.execute(params![conversation, *seq as i64, row.at, hash, row.flagged, row.body, row.prints]) {
+            Ok(_) => Ok(Appended::Done(self.connection.last_insert_rowid())),
+            Err(rusqlite::Error::SqliteFailure(error, _)) if error.code == ErrorCode::ConstraintViolation => {
+                let gone = error.extended_code.get() == rusqlite::ffi::SQLITE_CONSTRAINT_NOTNULL;
+                Ok(if gone { Appended::Gone } else { Appended::Outrun })
+            }
+            Err(error) => Err(StoreError::Database(error)),
+        }
+    }
+
+    pub(crate) fn end_of(&self, conversation: ConversationId) -> Result<Chain> {
+        let last = "SELECT seq, hash FROM events WHERE conversation = ? ORDER BY seq DESC LIMIT 1";
+        let end = self.optional(last, [conversation], |row| {
+            Ok(Chain { conversation, seq: row.get::<_, i64>(0)? as u64, hash: row.get(1)? })
+        })?;
+        Ok(end.unwrap_or(Chain::start(conversation)))
     }
 
     pub fn spent(&self, meter: &Meter) -> Result<f64> {
@@ -86,16 +129,11 @@ impl Store {
         Ok(total.query_row(params![meter.name, meter.since], |row| row.get(0))?)
     }
 
-    /// Whether another connection has committed since this was last asked.
-    pub fn others_wrote(&mut self) -> Result<bool> {
-        let commits = self.connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
-        Ok(std::mem::replace(&mut self.foreign_commits, commits) != commits)
-    }
-
     /// Passes each event after `chain` to `absorb`, and moves `chain` to the end.
     ///
     /// An event that is missing or unreadable arrives as [`Body::Forgotten`], so that a damaged log fails safe.
     pub fn follow(&self, chain: &mut Chain, mut absorb: impl FnMut(&Event)) -> Result<()> {
+        self.settle()?;
         let mut later = self.connection.prepare_cached(
             "SELECT seq, hash, at, body, prints FROM events WHERE conversation = ? AND seq > ? ORDER BY seq",
         )?;
@@ -115,7 +153,10 @@ impl Store {
 }
 
 /// A write transaction, rolled back unless it is committed. Unlike rusqlite's, it compiles its statements only once.
-pub(crate) struct Writing<'c>(&'c Connection);
+pub(crate) struct Writing<'s> {
+    connection: &'s Connection,
+    pub(crate) lock: Option<Locked<'s>>,
+}
 
 impl Writing<'_> {
     pub(crate) fn commit(self) -> Result<()> {
@@ -128,7 +169,7 @@ impl Deref for Writing<'_> {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
-        self.0
+        self.connection
     }
 }
 
@@ -140,31 +181,18 @@ impl Drop for Writing<'_> {
     }
 }
 
-/// One statement, so that a lone event needs no transaction. Also returns the bytes written.
-pub(crate) fn insert(
-    connection: &Connection,
-    key: &Key,
-    chain: &mut Chain,
-    event: &Event,
-) -> Result<(Appended, usize)> {
-    let body = serde_json::to_string(&event.body)?;
-    let next = chain.extended(key, event.at, body.as_bytes(), &event.prints);
-    let flagged = !event.body.findings().is_empty();
-    // An erased conversation yields no row, hence a null. `OR FAIL` spares SQLite a statement journal.
-    let mut insert = connection.prepare_cached(
-        "INSERT OR FAIL INTO events (conversation, seq, at, hash, flagged, body, prints)
-         VALUES ((SELECT id FROM conversations WHERE id = ? AND NOT erased), ?, ?, ?, ?, ?, ?)",
-    )?;
-    match insert.execute(params![next.conversation, next.seq as i64, event.at, next.hash, flagged, body, event.prints])
-    {
-        Ok(_) => {
-            *chain = next;
-            Ok((Appended::Done(connection.last_insert_rowid()), body.len() + event.prints.len()))
-        }
-        Err(rusqlite::Error::SqliteFailure(error, _)) if error.code == ErrorCode::ConstraintViolation => {
-            let gone = error.extended_code.get() == rusqlite::ffi::SQLITE_CONSTRAINT_NOTNULL;
-            Ok((if gone { Appended::Gone } else { Appended::Outrun }, 0))
-        }
-        Err(error) => Err(StoreError::Database(error)),
+/// An event as the database holds it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Row<'a> {
+    pub(crate) at: Timestamp,
+    flagged: bool,
+    pub(crate) body: &'a str,
+    #[serde(with = "serde_bytes")]
+    pub(crate) prints: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    pub(crate) fn of(event: &'a Event, body: &'a str) -> Self {
+        Self { at: event.at, flagged: !event.body.findings().is_empty(), body, prints: &event.prints }
     }
 }

@@ -1,5 +1,6 @@
 //! Moves the write-ahead log into the database, away from the path of a call, since that waits for the disk.
 
+use std::cell::{Cell, OnceCell};
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 use std::{fs, thread};
@@ -7,8 +8,6 @@ use std::{fs, thread};
 use crate::open::connect;
 use crate::{Result, Store};
 
-/// About what one commit adds to the write-ahead log besides the event itself.
-const COMMIT_BYTES: usize = 5 << 10;
 /// A long-lived process starts a checkpoint after writing this much.
 const BACKGROUND_BYTES: usize = 8 << 20;
 /// A process that finds no other one has to read the whole write-ahead log, so short-lived ones keep it small.
@@ -19,19 +18,18 @@ const PATIENCE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(crate) struct Checkpoints {
-    written: usize,
-    worker: Option<SyncSender<()>>,
+    written: Cell<usize>,
+    worker: OnceCell<SyncSender<()>>,
 }
 
 impl Store {
-    pub(crate) fn count_written(&mut self, bytes: usize) {
-        self.checkpoints.written += bytes + COMMIT_BYTES;
-        if self.checkpoints.written < BACKGROUND_BYTES {
-            return;
+    pub(crate) fn count_written(&self, bytes: usize) {
+        let written = self.checkpoints.written.take() + bytes;
+        if written < BACKGROUND_BYTES {
+            return self.checkpoints.written.set(written);
         }
-        self.checkpoints.written = 0;
         let Some((path, _)) = &self.file else { return };
-        let worker = self.checkpoints.worker.get_or_insert_with(|| {
+        let worker = self.checkpoints.worker.get_or_init(|| {
             let (worker, requests) = mpsc::sync_channel(1);
             let path = path.clone();
             // Without the thread the write-ahead log only grows; nothing is lost.

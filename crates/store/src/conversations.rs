@@ -4,7 +4,6 @@ use callgate_engine::event::Body;
 use callgate_engine::{Event, Timestamp};
 use rusqlite::params;
 
-use crate::append::insert;
 use crate::{Chain, Result, Store};
 
 pub type ConversationId = i64;
@@ -44,7 +43,7 @@ impl Store {
         let id = transaction.last_insert_rowid();
         if self.was_erased(name)? {
             let body = Body::Forgotten { cause: "its earlier events were erased".into() };
-            insert(&transaction, &self.key, &mut Chain::start(id), &Event { at, body, prints: Vec::new() })?;
+            self.insert(&mut Chain::start(id), &Event { at, body, prints: Vec::new() })?;
         }
         transaction.commit()?;
         Ok(id)
@@ -61,6 +60,7 @@ impl Store {
 
     /// Every agent conversation, oldest first.
     pub fn conversations(&self) -> Result<Vec<ConversationRow>> {
+        self.settle()?;
         self.all(
             "SELECT c.id, name, user, seq, at FROM conversations c JOIN events ON conversation = c.id
                AND seq = (SELECT max(seq) FROM events WHERE conversation = c.id)
@@ -81,14 +81,15 @@ impl Store {
 
     /// Notes that `name`, a thing of this `kind`, runs under the process `host`.
     pub fn bind(&self, host: &str, kind: &str, name: &str, at: Timestamp) -> Result<()> {
-        self.connection
-            .execute("INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?)", params![host, kind, name, at])?;
-        Ok(())
+        let transaction = self.write_transaction()?;
+        transaction.execute("INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?)", params![host, kind, name, at])?;
+        transaction.commit()
     }
 
     pub fn unbind(&self, host: &str, kind: &str, name: &str) -> Result<()> {
-        self.connection.execute("DELETE FROM bindings WHERE host = ? AND kind = ? AND name = ?", [host, kind, name])?;
-        Ok(())
+        let transaction = self.write_transaction()?;
+        transaction.execute("DELETE FROM bindings WHERE host = ? AND kind = ? AND name = ?", [host, kind, name])?;
+        transaction.commit()
     }
 
     /// The names of this `kind` under `host`, oldest first.

@@ -4,8 +4,8 @@ use callgate_engine::event::Body;
 use callgate_engine::{Event, Timestamp};
 use rusqlite::params;
 
-use crate::append::insert;
-use crate::{Chain, ConversationId, ConversationRow, Result, Store, StoreError};
+use crate::queue::Locked;
+use crate::{ConversationRow, Result, Store, StoreError};
 
 const DAY: Timestamp = 24 * 60 * 60 * 1000;
 
@@ -49,26 +49,14 @@ impl Store {
             // The tombstone goes in first, so that the id of the newest event is never used again.
             let last_hash = blake3::Hash::from(chain.hash).to_string();
             let body = Body::Erased { conversation: id, events: chain.seq, last_hash, cause: cause.into() };
-            insert(
-                &transaction,
-                &self.key,
-                &mut self.end_of(Self::ERASURES)?,
-                &Event { at, body, prints: Vec::new() },
-            )?;
+            self.insert(&mut self.end_of(Self::ERASURES)?, &Event { at, body, prints: Vec::new() })?;
             transaction.execute("DELETE FROM events WHERE conversation = ?", [id])?;
             transaction.execute("DELETE FROM bindings WHERE name = ?", [&conversation.name])?;
         }
+        transaction.lock.iter().try_for_each(Locked::scrub)?;
         transaction.commit()?;
         self.remove_snapshot(id)?;
         Ok(true)
-    }
-
-    fn end_of(&self, conversation: ConversationId) -> Result<Chain> {
-        let last = "SELECT seq, hash FROM events WHERE conversation = ? ORDER BY seq DESC LIMIT 1";
-        let end = self.optional(last, [conversation], |row| {
-            Ok(Chain { conversation, seq: row.get::<_, i64>(0)? as u64, hash: row.get(1)? })
-        })?;
-        Ok(end.unwrap_or(Chain::start(conversation)))
     }
 
     /// Erases what has been idle for `days`. It looks once a day, whichever process asks.

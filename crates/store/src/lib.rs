@@ -9,6 +9,7 @@ mod conversations;
 mod erase;
 mod open;
 mod pins;
+mod queue;
 mod read;
 mod snapshots;
 #[cfg(test)]
@@ -46,8 +47,8 @@ pub struct Store {
     file: Option<(PathBuf, open::FileIdentity)>,
     key: Key,
     checkpoints: checkpoint::Checkpoints,
-    /// SQLite's count of commits by other connections, when we last looked.
-    foreign_commits: i64,
+    /// `None` in memory.
+    queue: Option<queue::Queue>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +65,8 @@ pub enum StoreError {
     OtherKey,
     #[error("its file was deleted or replaced; restart the server to begin a new one")]
     Moved,
+    #[error("another process has kept it locked")]
+    Locked,
     #[error("the erased events stay on disk until another process has finished reading")]
     NotOverwritten,
 }

@@ -9,14 +9,15 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use crate::checkpoint::Checkpoints;
+use crate::queue::Queue;
 use crate::{Result, Store, StoreError};
 
 /// The format of the tables and of the events in them.
 const FORMAT: i64 = 1;
 /// A commit checksums and copies whole pages, and most events are a few hundred bytes.
 const SETUP: &str = "PRAGMA page_size = 2048; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL";
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-const LOCK_RETRY: Duration = Duration::from_micros(200);
+pub(crate) const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const LOCK_RETRY: Duration = Duration::from_micros(200);
 
 impl Store {
     /// Opens the log at `path`, creating it readable by its owner alone.
@@ -37,8 +38,8 @@ impl Store {
             FORMAT => {}
             newer => return Err(StoreError::Newer(newer)),
         }
-        let store =
-            Self { connection, file, key: key.clone(), checkpoints: Checkpoints::default(), foreign_commits: -1 };
+        let queue = file.as_ref().map(|(path, _)| Queue::open(path)).transpose()?;
+        let store = Self { connection, file, key: key.clone(), checkpoints: Checkpoints::default(), queue };
         if store.meta("key")? != Some(key_check) {
             return Err(StoreError::OtherKey);
         }
@@ -54,7 +55,7 @@ impl Store {
     /// SQLite goes on writing to a deleted file, where nobody would ever find the events.
     pub fn check_in_place(&self) -> Result<()> {
         let Some((path, identity)) = &self.file else { return Ok(()) };
-        if FileIdentity::of(path).is_ok_and(|now| now == *identity) { Ok(()) } else { Err(StoreError::Moved) }
+        if identity.is_at(path) && self.queue.iter().all(Queue::is_in_place) { Ok(()) } else { Err(StoreError::Moved) }
     }
 
     pub(crate) fn meta(&self, name: &str) -> Result<Option<String>> {
@@ -102,14 +103,20 @@ fn create_tables(connection: &mut Connection, key_check: &str) -> Result<()> {
 
 /// SQLite gives its side files the permissions of this one.
 fn create_private(path: &Path) -> io::Result<()> {
-    let mut options = fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     // An existing file is never opened here: closing it would drop this process's locks on it.
-    match options.write(true).create_new(true).open(path) {
+    match private_options().create_new(true).open(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }
+}
+
+/// For writing a file that only its owner can read.
+pub(crate) fn private_options() -> fs::OpenOptions {
+    let mut options = fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
 }
 
 /// Tells a file from another that took its name. Windows lets nobody replace an open file.
@@ -117,7 +124,11 @@ fn create_private(path: &Path) -> io::Result<()> {
 pub(crate) struct FileIdentity(#[cfg(unix)] u64);
 
 impl FileIdentity {
-    fn of(path: &Path) -> io::Result<Self> {
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        Self::of(path).is_ok_and(|now| now == *self)
+    }
+
+    pub(crate) fn of(path: &Path) -> io::Result<Self> {
         let _metadata = fs::metadata(path)?;
         Ok(Self(
             #[cfg(unix)]

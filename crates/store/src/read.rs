@@ -27,6 +27,7 @@ pub struct Filter {
 impl Store {
     /// Passes each matching entry, without its fingerprints, to `visit` until that breaks.
     pub fn walk(&self, filter: &Filter, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<()> {
+        self.settle()?;
         let (conversation, order) = match filter.conversation {
             Some(_) => ("conversation = ?2", "seq"),
             None => ("?2 IS NULL", "events.id"),
@@ -46,15 +47,18 @@ impl Store {
     }
 
     pub fn entry(&self, id: EventId) -> Result<Option<Entry>> {
+        self.settle()?;
         self.optional(&format!("{ENTRIES} WHERE events.id = ?"), [id], entry)
     }
 
     pub fn entry_at(&self, conversation: ConversationId, seq: Seq) -> Result<Option<Entry>> {
+        self.settle()?;
         self.optional(&format!("{ENTRIES} WHERE conversation = ? AND seq = ?"), [conversation, seq as i64], entry)
     }
 
     /// The id of the newest event, or 0.
     pub fn last_id(&self) -> Result<EventId> {
+        self.settle()?;
         Ok(self.connection.query_row("SELECT coalesce(max(id), 0) FROM events", [], |row| row.get(0))?)
     }
 

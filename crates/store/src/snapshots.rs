@@ -68,6 +68,7 @@ impl Store {
     }
 
     fn hash_at(&self, id: ConversationId, seq: u64) -> Result<Option<Hash>> {
+        self.settle()?;
         self.optional("SELECT hash FROM events WHERE conversation = ? AND seq = ?", [id, seq as i64], |row| row.get(0))
     }
 

@@ -19,6 +19,7 @@ pub struct Verification {
 
 impl Store {
     pub fn verify(&self) -> Result<Verification> {
+        self.settle()?;
         let _same_moment = self.connection.unchecked_transaction()?;
         let mut report = Verification::default();
         self.verify_chains(&mut report)?;

@@ -95,7 +95,9 @@ fn many_processes_share_one_log() {
 #[test]
 fn verify_finds_an_altered_event() {
     let scratch = Scratch::new();
-    scratch.wrap("notes", &tools()).call("get_note", json!({"id": "original"})).runs();
+    let mut client = scratch.wrap("notes", &tools());
+    client.call("get_note", json!({"id": "original"})).runs();
+    client.close();
     let log = rusqlite::Connection::open(scratch.state.join("log.db")).unwrap();
     log.execute_batch("UPDATE events SET body = replace(body, 'original', 'forged')").unwrap();
     scratch.run(&["audit", "verify"]).exits(1).says("event 1 of conversation 3 was altered");
