@@ -1,6 +1,8 @@
 //! `install`, `uninstall`, `hook` and `doctor`.
 
 mod agent;
+#[cfg(target_os = "linux")]
+mod coding_day;
 mod doctor;
 mod hooks;
 mod install;
