@@ -62,7 +62,7 @@ pub struct Workspace {
     pub directory: String,
     /// The client's roots and the folders that the server was started on; failing both, `directory`.
     pub roots: Vec<String>,
-    /// Callgate's own state folder and policy files.
+    /// Callgate's own state folder and policy files, and the files that it takes servers' credentials from.
     pub own_files: Vec<String>,
 }
 

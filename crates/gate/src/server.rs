@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use callgate_detect::path;
 use callgate_engine::{Finding, Tool, Workspace, integrity};
+use callgate_policy::settings::sandbox::Credential;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -69,12 +71,17 @@ impl Gate {
     /// A server with no tools listed yet, started on `folders`.
     pub fn server(&self, name: &str, identity: &str, folders: &[PathBuf]) -> Server {
         let policy_files = self.policy_files().into_iter().flat_map(<[&Path; 2]>::from);
-        let workspace = Workspace {
+        let mut workspace = Workspace {
             home: std::env::home_dir().map(|home| real(&home)).unwrap_or_default(),
             directory: real(&self.directory),
             roots: Vec::new(),
             own_files: self.home.iter().map(|home| home.folder()).chain(policy_files).map(real).collect(),
         };
+        for credential in self.policy().credentials() {
+            if let Credential::File(file) = credential {
+                workspace.own_files.push(real(path::absolute(file, &workspace.home, &workspace.directory).as_ref()));
+            }
+        }
         let state = State { tools: HashMap::new(), withheld: HashMap::new(), workspace: Arc::new(workspace) };
         let folders = folders.iter().map(|folder| real(folder)).collect();
         let server = Server {

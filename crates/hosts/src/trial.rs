@@ -19,7 +19,7 @@ pub enum Start {
     Started,
     /// The server does not start without Callgate either, for this reason, so the entry is no worse for it.
     FailsAnyway(String),
-    /// It starts only without Callgate.
+    /// It starts only without Callgate, or is remote and did not answer.
     Broken,
     /// The entry uses a variable that only its host can fill in.
     Untried,
@@ -27,7 +27,10 @@ pub enum Start {
 
 /// Tries the `wrapped` entry of a host that works in `folder`.
 pub fn try_start(machine: &Machine, wrapped: &Launch, folder: &Path) -> Start {
-    let Some(wrapped) = expanded(machine, wrapped, folder) else { return Start::Untried };
+    let Some(mut wrapped) = expanded(machine, wrapped, folder) else { return Start::Untried };
+    if wrapped.wraps_url() {
+        wrapped.args.push("--no-browser".into());
+    }
     let attempt = |launch: &Launch| connect(launch, folder, |_| Ok(()));
     if attempt(&wrapped).is_ok() {
         return Start::Started;

@@ -47,18 +47,41 @@ impl Secrets {
             let quoted = serde_json::Value::from(text).to_string();
             quoted[1..quoted.len() - 1].to_owned()
         };
-        let spell = |(name, secret): &(String, String)| (in_json(secret), in_json(&format!("[credential {name}]")));
-        Self(credentials.iter().filter(|(_, secret)| secret.len() >= SHORTEST_SECRET).map(spell).collect())
+        let spell = |(name, secret): &(String, String)| {
+            let (secret, replacement) = (in_json(secret), in_json(&format!("[credential {name}]")));
+            // Some libraries escape each slash.
+            let escaped = secret.contains('/').then(|| (secret.replace('/', r"\/"), replacement.clone()));
+            escaped.into_iter().chain([(secret, replacement)])
+        };
+        Self(credentials.iter().filter(|(_, secret)| secret.len() >= SHORTEST_SECRET).flat_map(spell).collect())
     }
 
     /// Takes them out of a line from the server.
     pub fn remove_from<'a>(&self, line: &'a [u8]) -> Cow<'a, [u8]> {
         let mut line = Cow::Borrowed(line);
         for (secret, replacement) in &self.0 {
-            if let Some(text) = std::str::from_utf8(&line).ok().filter(|text| text.contains(secret)) {
-                line = Cow::Owned(text.replace(secret, replacement).into_bytes());
+            let (mut clean, mut copied) = (Vec::new(), 0);
+            for start in memchr::memmem::find_iter(&line, secret) {
+                clean.extend([&line[copied..start], replacement.as_bytes()].concat());
+                copied = start + secret.len();
+            }
+            if copied > 0 {
+                clean.extend_from_slice(&line[copied..]);
+                line = Cow::Owned(clean);
             }
         }
         line
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_each_spelling_also_in_a_line_that_is_no_text() {
+        let secrets = Secrets::new(&[("A".into(), "open/\"sesame".into()), ("B".into(), "short".into())]);
+        let line = [b"\xff", &br#"open/\"sesame short open\/\"sesame open/\"sesame"#[..]].concat();
+        assert_eq!(secrets.remove_from(&line), &b"\xff[credential A] short [credential A] [credential A]"[..]);
     }
 }

@@ -20,25 +20,41 @@ pub struct Args {
     /// A remote server's URL, in place of a command
     #[arg(long, conflicts_with = "command")]
     url: Option<String>,
+    /// As --url, from this variable
+    #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["command", "url"])]
+    url_env: Option<String>,
     /// A header for the remote server, such as 'Authorization: Bearer ${TOKEN}'
     #[arg(long = "header", value_name = "NAME: VALUE", conflicts_with = "command")]
     headers: Vec<String>,
+    /// As --header, with the value from a variable
+    #[arg(long, value_name = "NAME=VARIABLE", conflicts_with = "command", value_parser = header_from_variable)]
+    header_env: Vec<String>,
+    /// Leave sign-in to `callgate login`
+    #[arg(long, conflicts_with = "command")]
+    no_browser: bool,
     /// Allow plain HTTP to another machine
     #[arg(long, conflicts_with = "command")]
     allow_http: bool,
     /// The server's command
-    #[arg(required_unless_present = "url", trailing_var_arg = true)]
+    #[arg(required_unless_present_any = ["url", "url_env"], trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     let gate = Arc::new(args.policy.open()?);
-    if let Some(url) = args.url {
-        let Args { name, headers, allow_http, .. } = args;
-        let options = Options { url, name, headers, allow_http, opens_browser: true };
+    if let Some(url) = args.url.or(args.url_env.map(|variable| format!("${{{variable}}}"))) {
+        let Args { name, allow_http, .. } = args;
+        let headers = [args.headers, args.header_env].concat();
+        let options = Options { url, name, headers, allow_http, opens_browser: !args.no_browser };
         callgate_upstream::wrap(&Upstream::new(gate, options, callgate_upstream::runtime()?)?, context::host())?;
         return Ok(ExitCode::SUCCESS);
     }
     let command = ServerCommand { name: args.name, program: args.command.remove(0), arguments: args.command };
     std::process::exit(stdio::wrap(gate, context::host(), &command)?)
+}
+
+/// For config files whose host would fill in, or trip over, a `${VARIABLE}` among the arguments.
+fn header_from_variable(text: &str) -> Result<String, &'static str> {
+    let (name, variable) = text.split_once('=').ok_or("write it as NAME=VARIABLE")?;
+    Ok(format!("{name}: ${{{variable}}}"))
 }

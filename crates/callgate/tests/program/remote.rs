@@ -2,6 +2,7 @@
 
 mod credentials;
 mod failures;
+mod install;
 mod mock;
 mod sdk;
 mod sign_in;

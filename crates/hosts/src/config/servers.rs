@@ -46,6 +46,10 @@ pub fn servers_in(path: &Path) -> Result<Vec<Server>, Error> {
 }
 
 impl Server {
+    pub(crate) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
+    /// The second is Codex's.
+    pub(crate) const HEADER_KEYS: [&str; 2] = ["headers", "http_headers"];
+
     pub(crate) fn all(config: &Value) -> Vec<Self> {
         let projects = config["projects"].as_object().into_iter().flat_map(|projects| projects.keys());
         let local = projects.map(|project| vec!["projects", project, "mcpServers"]);
@@ -59,7 +63,7 @@ impl Server {
     }
 
     pub(crate) fn of(table: &[&str], name: &str, entry: &Value) -> Self {
-        let url = ["url", "httpUrl", "serverUrl"].into_iter().find_map(|key| entry[key].as_str());
+        let url = Self::URL_KEYS.into_iter().find_map(|key| entry[key].as_str());
         let remote = url.map(|url| Transport::Remote { url: url.into() });
         Self {
             name: name.into(),

@@ -4,6 +4,7 @@ mod hook_entries;
 mod plan;
 mod program;
 mod receipts;
+mod remote;
 mod removal;
 #[cfg(test)]
 mod tests;
@@ -76,7 +77,7 @@ pub fn install(sites: &[Site], program: &Program, receipts: Receipts, failed: &[
 /// Why an entry cannot be wrapped, if it cannot.
 pub fn obstacle(config: &Value, server: &Server) -> Option<&'static str> {
     match &server.transport {
-        Transport::Remote { .. } => Some("it is remote, and the host holds its sign-in"),
+        Transport::Remote { url } => remote::obstacle(lookup(config, &server.keys()), url),
         Transport::Unknown => Some("its entry has no readable command"),
         Transport::Stdio(launch) if launch.wrap_options().is_some() => None,
         Transport::Stdio(_) if lookup(config, &server.keys())["sandboxEnabled"] == true => {
@@ -174,10 +175,12 @@ fn guard(
     program: &Program,
     failed: &[Outcome],
 ) -> Result<Outcome, Cause> {
+    let has_failed = failed.iter().any(|failed| failed.concerns(site, &server));
     let standing = match (&server.transport, obstacle(config, &server)) {
-        _ if failed.iter().any(|failed| failed.concerns(site, &server)) => {
-            Standing::Bare("it starts on its own but not behind Callgate, so its entry was put back")
+        (Transport::Remote { .. }, _) if has_failed => {
+            Standing::Bare("it is remote, and did not answer through Callgate")
         }
+        _ if has_failed => Standing::Bare("it starts on its own but not behind Callgate, so its entry was put back"),
         (Transport::Stdio(launch), None) if launch.wrap_options().is_some() && !launch.is_pinned() => {
             Standing::AlreadyWrapped
         }
@@ -185,6 +188,10 @@ fn guard(
             wrapped if wrapped == *launch => Standing::AlreadyWrapped,
             wrapped => Standing::Wrapped(wrapped),
         },
+        (Transport::Remote { url }, None) => {
+            let launch = remote::convert(document, config, &server, url)?;
+            Standing::Wrapped(wrapping::wrap(document, config, &server, &launch, program)?)
+        }
         (_, reason) => Standing::Bare(reason.unwrap_or_default()),
     };
     Ok(Outcome { site: site.clone(), server, standing })

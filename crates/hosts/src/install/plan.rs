@@ -146,10 +146,11 @@ fn private_values(config: &Value) -> Vec<String> {
     let mut values = Vec::new();
     for server in Server::all(config) {
         let entry = crate::config::lookup(config, &server.keys());
-        let headers = ["headers", "http_headers"].into_iter().filter_map(|key| entry[key].as_object()).flatten();
-        values.extend(headers.filter_map(|(_, value)| value.as_str().map(String::from)));
+        values.extend(super::remote::headers(entry).filter_map(|(_, value)| value.as_str().map(String::from)));
         if let Transport::Stdio(mut launch) = server.transport {
             launch.env.remove(super::wrapping::HOME_VARIABLE);
+            // Whoever confirms the change must see where the credentials will go.
+            launch.env.remove(super::remote::URL_VARIABLE);
             values.extend(launch.env.into_values());
         }
     }

@@ -327,3 +327,47 @@ fn generated_files_come_back_whatever_is_edited_between() {
         assert_eq!(config::read(&account.path(GEMINI)).unwrap(), config);
     }
 }
+
+#[test]
+fn remote_entries_are_converted_and_come_back_with_later_edits() {
+    for (name, sample) in [
+        (
+            CODEX,
+            "[mcp_servers.a]\nurl = 'http://a.example/v1'\nenabled = true\n[mcp_servers.a.http_headers]\nX-Key = 'k'\n",
+        ),
+        (CODEX, "[mcp_servers.a]\nurl = 'http://localhost:1/v1'\nhttp_headers = {}\n"),
+        (GEMINI, r#"{"mcpServers": {"-a": {"httpUrl": "http://[::1]:1/v1", "headers": {}, "timeout": 5}}}"#),
+        (
+            ".claude.json",
+            r#"{"mcpServers": {"a": {"type": "sse", "url": "https://a.example/v1", "headers": {"Authorization": "${T}", "B": "c"}}}}"#,
+        ),
+    ] {
+        let account = Account::with(&[(name, sample)]);
+        account.install();
+        let [launch] = &account.launches(name)[..] else { panic!("{}", account.read(name)) };
+        assert!(launch.wraps_url() && launch.command == "/bin/callgate" && !account.read(name).contains("headers"));
+        assert_eq!(launch.args.contains(&"--allow-http".into()), sample.contains("http://a."));
+        account.uninstall();
+        assert_eq!(account.read(name), sample);
+
+        account.install();
+        account.edit(name, "/v1", "/v2");
+        account.install();
+        account.uninstall();
+        let content = |text: &str| receipts::content(Path::new(name), Some(text));
+        assert_eq!(content(&account.read(name)), content(&sample.replace("/v1", "/v2")));
+    }
+}
+
+#[test]
+fn a_remote_entry_stays_if_the_host_may_hold_its_credentials() {
+    let servers = json!({"mcpServers": {
+        "bare": {"url": "https://a.example", "headers": {"X-Toolsets": "all"}},
+        "signs-in": {"url": "http://localhost:1", "oauth": {}},
+        "helped": {"url": "http://localhost:1", "headersHelper": "mint"},
+        "socket": {"url": "ws://localhost:1", "headers": {"X-Key": "k"}},
+    }});
+    let account = Account::with(&[(".claude.json", &servers.to_string())]);
+    account.install();
+    assert_eq!(account.read(".claude.json"), servers.to_string());
+}

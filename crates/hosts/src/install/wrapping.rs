@@ -61,11 +61,7 @@ pub fn wrap(
     let layout = Layout::of(server, config);
     let mut wrapped = Launch { command: program.path.clone(), ..launch.clone() };
     if launch.wrap_options().is_none() {
-        let name = match &server.name {
-            name if name.starts_with('-') => vec![format!("--name={name}")],
-            name => vec!["--name".into(), name.clone()],
-        };
-        let front = [vec!["wrap".into()], name, vec!["--".into(), launch.command.clone()]].concat();
+        let front = [front(server), vec!["--".into(), launch.command.clone()]].concat();
         for (index, word) in front.iter().enumerate() {
             document.change(&layout.keys(&["args"]), Change::Insert(index, &word.as_str().into()))?;
         }
@@ -80,6 +76,14 @@ pub fn wrap(
     Ok(wrapped)
 }
 
+/// The first arguments of every wrapped entry.
+pub(super) fn front(server: &Server) -> Vec<String> {
+    match &server.name {
+        name if name.starts_with('-') => vec!["wrap".into(), format!("--name={name}")],
+        name => vec!["wrap".into(), "--name".into(), name.clone()],
+    }
+}
+
 /// Undoes [`wrap`]. `original` is the file before any wrapping, which tells whether an emptied member was there.
 pub fn unwrap(
     document: &mut Document,
@@ -88,7 +92,7 @@ pub fn unwrap(
     server: &Server,
     launch: &Launch,
 ) -> Result<(), Cause> {
-    let Some(inner) = launch.unwrapped() else { return Ok(()) };
+    let Some(inner) = launch.unwrapped() else { return super::remote::restore(document, original, server, launch) };
     let layout = Layout::of(server, config);
     document.change(&layout.keys(&[layout.program]), Change::Set(&inner.command.into()))?;
     for _ in inner.args.len()..launch.args.len() {

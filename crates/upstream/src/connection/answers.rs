@@ -78,7 +78,10 @@ impl Link {
 
     /// Leaves an unreadable message to the relay, which tells whoever waits for it why it was dropped.
     fn refer(&self, remains: &[Remains], frame: Frame<'_>) {
-        let ids = remains.iter().filter(|remains| remains.is_response).filter_map(|remains| remains.id.as_ref());
+        let ids = remains
+            .iter()
+            .filter(|remains| remains.is_response && remains.is_protocol)
+            .filter_map(|remains| remains.id.as_ref());
         let answered: Vec<_> = ids.filter_map(|id| self.claim_by_id(id)).collect();
         self.deliver_frame(frame);
         answered.iter().for_each(|exchange| self.settle(exchange, Outcome::Failed("its answer is unreadable".into())));

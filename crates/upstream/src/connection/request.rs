@@ -28,6 +28,9 @@ pub(super) enum Failure {
     /// The body is not shown: an error page may repeat the URL.
     #[error("it answered with HTTP {status}")]
     Refused { status: StatusCode, body: Vec<u8> },
+    /// It wants other credentials, or another address.
+    #[error(transparent)]
+    Barred(Error),
     #[error(transparent)]
     Other(#[from] Error),
 }
@@ -41,8 +44,11 @@ impl std::fmt::Debug for Failure {
 impl Failure {
     /// Whether trying again later could help.
     pub(super) fn may_pass(&self) -> bool {
-        let Self::Refused { status, .. } = self else { return true };
-        matches!(status.as_u16(), 408 | 409 | 429 | 500 | 502..)
+        match self {
+            Self::Refused { status, .. } => matches!(status.as_u16(), 408 | 409 | 429 | 500 | 502..),
+            Self::Barred(_) => false,
+            Self::Other(_) => true,
+        }
     }
 }
 
@@ -121,14 +127,13 @@ impl Link {
         let target = response.headers().get(LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
         if let Some(target) = target.filter(|_| status.is_redirection()) {
             let target = address::origin(&target);
-            return Error(format!(
+            return Failure::Barred(Error(format!(
                 "it redirects to an address at {target} (HTTP {status}), which is not followed. If you trust that \
                  address, use it as the server's URL"
-            ))
-            .into();
+            )));
         }
         if status == StatusCode::UNAUTHORIZED || challenge.lacks_scope {
-            return self.upstream.refusal(grant, &challenge).into();
+            return Failure::Barred(self.upstream.refusal(grant, &challenge));
         }
         let body = timeout(http::ERRAND_PATIENCE, http::body(response, http::SMALL_BODY)).await;
         Failure::Refused {

@@ -164,7 +164,7 @@ impl Link {
         let mut stream = match self.get(&Session::default(), b"", initialize.purpose()).await {
             Ok(reply) => Stream::new(reply, &Bookmark::default()),
             Err(Failure::Refused { .. }) => return Ok(None),
-            Err(Failure::Other(cause)) => return Err(cause),
+            Err(Failure::Barred(cause) | Failure::Other(cause)) => return Err(cause),
         };
         let Ok(Ok(Event::Endpoint(endpoint))) = timeout(ENDPOINT_PATIENCE, stream.next(self)).await else {
             return Ok(None);

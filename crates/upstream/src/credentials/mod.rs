@@ -141,6 +141,9 @@ impl Upstream {
             (true, true) => ("the credential's scope does not cover this (HTTP 403)".into(), String::new()),
             (false, _) => ("it does not accept the credentials (HTTP 401)".into(), String::new()),
         };
+        if grant.signed_in.is_some() && !challenge.lacks_scope {
+            let _ = self.declined.set(());
+        }
         match grant.signed_in {
             Some(_) => format!("{cause}. A new sign-in may help: `{}{option}`", self.login_command()).into(),
             None => cause.into(),

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use callgate_gate::Home;
 use callgate_hosts::install::{self, Installation, Outcome, Plan, Program, Receipts, Standing};
 use callgate_hosts::trial::{self, Start};
-use callgate_hosts::{Host, Machine, Site};
+use callgate_hosts::{Host, Machine, Site, Transport};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::output::{self, say};
@@ -93,7 +93,9 @@ pub fn install(InstallArgs { choice, no_trial }: InstallArgs) -> Result<ExitCode
     if has_changes {
         say!("Restart these hosts. `callgate doctor` proves the protection, and `callgate uninstall` removes it.");
     }
-    Ok(output::status(is_complete && failed.is_empty()))
+    // A remote server may just be down.
+    let is_remote = |outcome: &Outcome| matches!(outcome.server.transport, Transport::Remote { .. });
+    Ok(output::status(is_complete && failed.iter().all(is_remote)))
 }
 
 pub fn uninstall(UninstallArgs { choice }: UninstallArgs) -> Result<ExitCode> {

@@ -20,6 +20,7 @@ use crate::context::PolicyArgs;
 use crate::output;
 
 const STARTED_AT_ONCE: usize = 16;
+const REMOTE: &str = "it is remote, and no network is used; save its tool list instead";
 
 #[derive(clap::Args)]
 pub struct SubjectArgs {
@@ -154,7 +155,8 @@ impl SubjectArgs {
             let folder = std::path::absolute(entry.project().unwrap_or(Path::new(".")))?;
             let launch = match &entry.transport {
                 _ if !entry.enabled => Err("it is turned off"),
-                Transport::Remote { .. } => Err("it is remote, and no network is used; save its tool list instead"),
+                Transport::Remote { .. } => Err(REMOTE),
+                Transport::Stdio(launch) if launch.wraps_url() => Err(REMOTE),
                 Transport::Unknown => Err("its entry has no command"),
                 Transport::Stdio(launch) => {
                     trial::expanded(&machine, &launch.unwrapped().unwrap_or(launch.clone()), &folder)

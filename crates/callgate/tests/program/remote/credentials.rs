@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::mock::{Mock, json_response, response};
 use super::{assert_holds, call, session};
-use crate::support::Scratch;
+use crate::support::{Scratch, tool};
 
 fn policy(scratch: &Scratch, server: &Mock, remote: &str, tools: &str) {
     let origin = &server.origin;
@@ -38,7 +38,7 @@ fn secrets_in_the_url_and_headers_are_never_shown_or_stored() {
 }
 
 #[test]
-fn a_rejected_token_is_read_again_from_its_source() {
+fn a_rejected_token_is_read_again_from_its_file_which_no_call_may_read() {
     let is_stale = |request: &super::mock::Request| {
         request.tool() == "get_more" && request.header("authorization") != "Bearer two"
     };
@@ -50,6 +50,8 @@ fn a_rejected_token_is_read_again_from_its_source() {
     scratch.write("home/token", "two");
     assert_eq!(call(&mut client, "get_more"), "ok");
     assert!(server.seen(|it| [it.header("x-a"), it.header("x-b")] != ["a", "b"]).is_empty());
+    let mut files = scratch.wrap("files", &[tool("read_file", "Read a file.", &["path"])]);
+    files.call("read_file", json!({"path": "~/token"})).asks("path.own-files");
 }
 
 #[test]

@@ -25,6 +25,7 @@ from pydantic import BaseModel, Field
 
 kind, port, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
 listener = socket.create_server(("127.0.0.1", port))
+listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 origin = f"{'https' if kind == 'tls' else 'http'}://127.0.0.1:{listener.getsockname()[1]}"
 url = origin + ("/sse" if kind == "sse" else "/mcp")
 
