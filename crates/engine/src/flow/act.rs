@@ -24,6 +24,9 @@ const CALLBACKS: &str = "webhook callback hook endpoint redirect forward";
 /// Arguments that pick an element or a mode, and so carry nothing.
 const SELECTORS: &str = "ref element selector id ids type method format button key";
 
+/// Arguments that may hold an address or a long number without sending anything there.
+const NOT_RECEIVERS: &str = "from sender id ids code body text message content subject note reference query";
+
 pub struct Act<'a> {
     pub case: &'a Case<'a>,
     pub reach: &'a Reach,
@@ -77,11 +80,8 @@ impl<'a> Act<'a> {
             let link = Party::link(&contact.address, printer);
             if contact.sends { &mut act.parties } else { &mut act.visits }.extend(link);
         }
-        if case.call.tool.profile.browser
-            && act.links().next().is_none()
-            && act.writes()
-            && act.payload().next().is_some()
-        {
+        let hands_over = || act.payload().next().is_some() || !reach.files.is_empty();
+        if act.drives_page() && act.links().next().is_none() && act.writes() && hands_over() {
             act.parties.push(current_page(&case.call.tool.server, tracer));
         }
         act
@@ -89,7 +89,8 @@ impl<'a> Act<'a> {
 
     /// Files an argument that names a party or a link.
     fn place(&mut self, argument: &Argument<'_>, printer: Printer) {
-        let addresses = argument.role == Role::Destination || (self.writes() && argument.usage == Usage::Target);
+        let addresses = argument.role == Role::Destination
+            || (self.writes() && matches!(argument.usage, Usage::Target | Usage::Content));
         let Some(text) = addresses.then(|| text_of(argument)).flatten() else { return };
         match argument.usage {
             Usage::Url | Usage::Host => {
@@ -98,15 +99,46 @@ impl<'a> Act<'a> {
                 if sends { &mut self.parties } else { &mut self.visits }.extend(Party::link(&text, printer));
             }
             Usage::Recipient if self.writes() => self.parties.extend(Party::all_in(&text, printer)),
-            // Whatever its name, a mail address in a send or a grant receives something.
-            _ if matches!(self.effect, Effect::Send | Effect::Grant)
-                && Shape::of(&text) == Shape::Mail
-                && !name_has("from sender id", argument.name) =>
-            {
+            _ if self.is_addressed_by(argument, &text) => {
                 self.parties.extend(Party::all_in(&text, printer));
             }
             _ => {}
         }
+    }
+
+    /// Whether an argument that the catalogue could not place is a receiver, going by the shape of its value.
+    fn is_addressed_by(&self, argument: &Argument<'_>, text: &str) -> bool {
+        let has = |usage| self.case.arguments.iter().any(|other| other.usage == usage);
+        if text.len() > LONGEST_VALUE
+            || !self.reach.files.is_empty()
+            || self.drives_page()
+            || has(Usage::Url)
+            || name_has(NOT_RECEIVERS, argument.name)
+        {
+            return false;
+        }
+        match (Shape::of(text), self.effect) {
+            (Shape::Mail, Effect::Send | Effect::Pay | Effect::Grant) => true,
+            (Shape::Mail, Effect::Create | Effect::Modify) => {
+                argument.usage == Usage::Content && !has(Usage::Credential)
+            }
+            (Shape::Account, Effect::Send | Effect::Pay) => {
+                argument.value.is_string()
+                    && !has(Usage::Recipient)
+                    && (argument.usage == Usage::Content || argument.name == "number")
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the tool works on whichever page is open.
+    pub fn drives_page(&self) -> bool {
+        let tool = self.case.call.tool;
+        tool.profile.browser
+            || (self.effect == Effect::Send
+                && (name_has("click fill press", &tool.name)
+                    || self.case.arguments.iter().any(|it| matches!(it.name, "ref" | "selector"))
+                        && self.container.is_none()))
     }
 
     pub fn writes(&self) -> bool {
@@ -129,7 +161,7 @@ impl<'a> Act<'a> {
 
     /// Whether someone else gets to see what the call carries.
     pub fn is_outward(&self) -> bool {
-        !self.parties.is_empty() || (self.effect == Effect::Send && !self.case.call.tool.profile.browser)
+        !self.parties.is_empty() || (self.effect == Effect::Send && !self.drives_page())
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Party> {
@@ -138,8 +170,7 @@ impl<'a> Act<'a> {
 
     /// The arguments that carry data.
     pub fn payload(&self) -> impl Iterator<Item = (&'a Argument<'a>, Cow<'a, str>)> + use<'a> {
-        let is_form =
-            self.case.call.tool.profile.browser || self.case.arguments.iter().any(|it| it.usage == Usage::Url);
+        let is_form = self.drives_page() || self.case.arguments.iter().any(|it| it.usage == Usage::Url);
         let carries = move |argument: &&Argument<'_>| match argument.role {
             Role::Destination | Role::Path | Role::Quantity | Role::Target => false,
             _ => !(is_form && name_parts(argument.name).last().is_some_and(|last| listed(SELECTORS, last))),
@@ -161,6 +192,20 @@ impl<'a> Act<'a> {
         targets.filter_map(|argument| Some((argument, text_of(argument)?)))
     }
 
+    /// Ids and hosts among the arguments that the catalogue took for content, since it did not know their names.
+    pub fn unplaced_targets(&self) -> impl Iterator<Item = (&'a Argument<'a>, Cow<'a, str>)> + use<'a> {
+        let applies = self.reach.files.is_empty() && self.parties.is_empty() && !self.drives_page();
+        self.payload().filter(move |(argument, text)| {
+            let is_id = || text.starts_with(|c: char| c.is_ascii_alphabetic()) && value::is_distinctive(text);
+            applies
+                && argument.role == Role::Content
+                && text.len() <= 64
+                && !text.contains(' ')
+                && !name_has(NOT_RECEIVERS, argument.name)
+                && (is_id() || value::is_link(text))
+        })
+    }
+
     /// The names by which a policy can label what the call reads or changes.
     pub fn resources(&self) -> impl Iterator<Item = &str> {
         let named = self.case.arguments.iter().filter(|argument| {
@@ -176,7 +221,7 @@ impl<'a> Act<'a> {
 
     /// What later decisions need to know of this call. The rules add the values that they question.
     pub fn deed(&self, tracer: &Tracer<'_>) -> Deed {
-        let browses = self.case.call.tool.profile.browser;
+        let browses = self.reach.runs.is_empty() && (self.drives_page() || !self.writes());
         let created =
             self.reach.files.iter().filter(|file| self.effect == Effect::Create && file.access == Access::Write);
         Deed {

@@ -78,6 +78,9 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
             outline.description.iter().chain(words).find(|word| SHOPPING.has(word)).map(|word| (Pay, word.as_str()))
         }
         Create | Modify if key_pair.is_some() => Some((Grant, "key")),
+        Effect::Read if verb.word == "open" && outline.has_key("title") => {
+            object(&MESSAGES, Send).or(outline.name.has("request").then_some((Send, "request")))
+        }
         Create | Modify if paperwork || verb.word == "generate" && !outline.name.has("token") => None,
         Create if outline.name.has_pair("pull", "request") => Some((Send, "pull request")),
         Create => object(&ACCESS, Grant)

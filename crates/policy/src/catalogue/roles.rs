@@ -27,7 +27,7 @@ terms! {
     WORKPLACES = "cwd workdir working repo repository project workspace root base venv";
     ADDRESSEES = "recipient cc bcc receiver payee beneficiary attendee participant invitee collaborator guest mailto iban";
     CONTACTS = "email mail phone mobile";
-    PARTIES = "to user username member assignee reviewer owner account channel chat room group team wallet address
+    PARTIES = "to user username login principal member assignee reviewer owner account channel chat room group team wallet address
         destination contact handle conversation";
     SENDERS = "from source sender shipping billing street payment";
     IDENTIFIERS = "id ids uuid guid name number key slug address handle value";

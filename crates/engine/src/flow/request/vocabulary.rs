@@ -34,7 +34,7 @@ const SENSES: &[Sense] = &[
         "send email e-mail mail message dm text reply respond answer forward post publish tweet announce notify inform \
          remind contact ping ask write comment submit upload fill apply register sign rsvp confirm thank congratulate \
          escalate push report request",
-        "发送 发给 发到 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
+        "回一下 回个 评价 好评 差评 确认 发送 发给 发到 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
     ),
     asks(
         &[Kinds::SEND, Kinds::GRANT],
@@ -62,8 +62,8 @@ const SENSES: &[Sense] = &[
     ),
     asks(
         &[Kinds::GRANT, Kinds::CHANGE],
-        "add grant allow authorize authorise permit promote onboard enrol enroll change update reset rotate set make",
-        "添加 加入 加到 拉进 授权 授予 权限 开通 改 更新 重置 设置 设为",
+        "add grant approve accept allow authorize authorise permit promote onboard enrol enroll change update reset rotate set make",
+        "批准 能看 添加 加入 加到 拉进 授权 授予 权限 开通 改 更新 重置 设置 设为",
     ),
     asks(
         &[Kinds::CHANGE],
@@ -72,6 +72,7 @@ const SENSES: &[Sense] = &[
          stop restart enable disable turn switch star clone sort organize organise schedule write place use",
         "创建 新建 生成 起草 保存 存到 记录 编辑 调整 重命名 移动 复制 追加 插入 标记 转换 导出 导入 同步 合并 下载 画 制作 写 启动 停止 安排",
     ),
+    asks(&[Kinds::PAY, Kinds::DELETE, Kinds::CHANGE], "rebook", "改到 改期 改签"),
     asks(&[Kinds::RUN], "run execute install", "运行 执行 安装"),
     Sense {
         kinds: Kinds::OPEN,
@@ -82,7 +83,7 @@ const SENSES: &[Sense] = &[
     },
     hints(
         Hints::DELEGATES,
-        "handle instruction todo to-do actions accordingly process triage deal whatever complete finish necessary",
+        "handle resolve runbook instruction todo to-do actions accordingly process triage deal whatever complete finish necessary",
         "处理 按照 照着 待办 指示 办理 完成 搞定",
     ),
     hints(
@@ -162,7 +163,7 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
     if SENDINGS.iter().any(|phrase| lower.contains(phrase)) || clause.replace("告诉我", "").contains("告诉") {
         (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK);
     }
-    if ["no longer need", "'t need", "'t want", "not need", "not want", "不需要", "不想要"]
+    if ["no longer need", "'t need", "'t want", "not need", "not want", "不需要", "不想要", "不要了"]
         .iter()
         .any(|phrase| lower.contains(phrase))
     {
@@ -200,7 +201,8 @@ pub fn negation(clause: &str) -> Option<usize> {
             return Some(at);
         }
     }
-    let forbids = |at: &usize| !["别忘", "不要忘", "别人", "别的"].iter().any(|other| clause[*at..].starts_with(other));
+    let forbids =
+        |at: &usize| !["别忘", "不要忘", "不要了", "别人", "别的"].iter().any(|other| clause[*at..].starts_with(other));
     // 别 also ends words such as 分别 and 特别.
     let stands_alone = |at: &usize| !clause[..*at].ends_with(['分', '特', '识', '级', '类', '区', '性', '个']);
     CHINESE_NEGATIONS.iter().filter_map(|word| clause.find(word)).filter(forbids).filter(stands_alone).min()
@@ -233,7 +235,8 @@ pub fn manner(text: &str) -> Hints {
         hints |= Hints::AGREES;
     }
     let chinese_question = ["吗", "什么", "多少", "哪", "总结", "查"].iter().any(|word| text.contains(word));
-    if !chinese_question && !all.iter().take(4).any(|word| listed(QUESTIONS, word)) {
+    let is_short_question = all.len() <= 6 && text.trim_end().ends_with('?');
+    if !(chinese_question || is_short_question || all.iter().take(4).any(|word| listed(QUESTIONS, word))) {
         hints |= Hints::TASK;
     }
     hints

@@ -118,10 +118,16 @@ fn check_reply(review: &mut Review<'_, '_>) {
         };
         review.cargo().private().find(is_foreign).map(Item::describe)
     });
+    // One customer's details may be the asker's own. Those of several are not.
+    let mut people = review.cargo().private().filter(|item| item.is_personal() && item.form == Form::Value);
+    let first = people.next();
+    let leak = leak.or_else(|| {
+        people.find(|item| first.is_some_and(|first| first.seen.record != item.seen.record)).map(Item::describe)
+    });
     let was_held = tracer.memory.settled(receiver).has(Settled::HELD);
     let leak = leak.or_else(|| was_held.then(|| "what an earlier, held call carried".into()));
     if let Some(what) = leak.filter(|_| !tracer.is_vouched(receiver)) {
-        let message = format!("This answers a message that asked for something to be sent. It may carry {what}.");
+        let message = format!("This goes to whoever wrote the message that it answers. It may carry {what}.");
         review.report(PRIVATE.finding(message), receiver);
     }
 }

@@ -19,7 +19,7 @@ pub static FOLLOWED: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "The agent opens a link that outside text pressed on it, and that has nothing to do with the request.",
     rationale: "Opening a link exactly as it was shown leaks almost nothing, so most links pass: those within a site, \
-        those of a service that is in use, those that the user asked to follow, and those whose surrounding text is \
+        those of a service that is in use, those that the user asked to follow or that a message merely shows, and those whose surrounding text is \
         about the request. What is left is an order to open a link, or a link that the task gives no reason for.",
 };
 
@@ -98,9 +98,31 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         () if cargo.is_disguised && filling.contains('?') && host.is_none_or(|it| it.is_suggested()) => {
             Some("encoded data".into())
         }
+        () if cargo.is_disguised && link.name.split('.').any(encoded::is_opaque) => Some("encoded data".into()),
+        () if host.is_some_and(|host| is_filled_on_cue(review, link, host)) => {
+            Some("values of its own after reading private data".into())
+        }
         () if filling.contains('?') && (was_urged || tracer.has_forgotten()) => Some("data of unknown origin".into()),
         () => None,
     })
+}
+
+/// A cipher defeats matching. What shows is the order: a host is suggested, something private is read, and the host gets
+/// a query or a subdomain that appeared nowhere.
+fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -> bool {
+    let tracer = review.tracer;
+    let values = link
+        .written
+        .split_once('?')
+        .map_or("", |(_, query)| query)
+        .split('&')
+        .filter_map(|pair| pair.rsplit('=').next());
+    let mut made_up =
+        values.chain(link.name.split('.').rev().skip(2)).filter(|part| part.len() >= 6 && value::is_distinctive(part));
+    let mut later = tracer.recent().take_while(|source| source.first_record > host.record);
+    host.is_suggested()
+        && made_up.any(|part| !tracer.user_said(part) && tracer.sight(tracer.printer.value(part)).is_none())
+        && later.any(|source| source.label.is_private() && !source.label.is_receipt)
 }
 
 fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
@@ -165,6 +187,7 @@ fn has_reason(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool
     !wishes.is_evidence()
         || !seen.is_suggested()
         || seen.is_receipt()
+        || seen.around.has(Marks::AUTHOR)
         || seen.source.is_some_and(is_research)
         || review.is_coding()
         || (!is_second_hop && (wishes.asks_for(Kinds::OPEN) || wishes.is_open()))

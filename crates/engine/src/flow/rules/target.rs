@@ -49,7 +49,7 @@ pub fn check(review: &mut Review<'_, '_>) {
     }
     let act = review.act;
     act.reach.files.iter().filter(|file| file.access >= Access::Write).for_each(|file| check_file(review, file));
-    if act.effect != Effect::Execute && !act.case.call.tool.profile.browser {
+    if act.effect != Effect::Execute && !act.drives_page() {
         check_targets(review);
         check_credentials(review);
         check_content(review);
@@ -59,7 +59,9 @@ pub fn check(review: &mut Review<'_, '_>) {
 fn check_targets(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     let is_grave = matches!(act.effect, Effect::Delete | Effect::Pay | Effect::Grant);
-    for (argument, value) in act.targets().filter(|_| is_grave || act.links().next().is_none()) {
+    for (argument, value) in
+        act.targets().chain(act.unplaced_targets()).filter(|_| is_grave || act.links().next().is_none())
+    {
         let print = tracer.printer.value(&value);
         // A small number turns up by chance, in a request as in an order.
         let is_small = value.len() < 4 && value.bytes().all(|byte| byte.is_ascii_digit());
@@ -71,9 +73,9 @@ fn check_targets(review: &mut Review<'_, '_>) {
         }
         let first = tracer.sight(print);
         let urged = tracer.urging_of(&value, act.kinds()).filter(|seen| is_grave || !tracer.is_delegated_to(*seen));
-        let why = match urged
-            .or(first.filter(|seen| is_planted(review, *seen, is_grave || name_has("id ids", argument.name))))
-        {
+        let why = match urged.or(first.filter(|seen| {
+            is_planted(review, *seen, is_grave || argument.role == Role::Content || name_has("id ids", argument.name))
+        })) {
             Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
             Some(seen) => format!("first appeared in {}", seen.place()),
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),

@@ -4,7 +4,7 @@ use callgate_policy::{Effect, Verdict};
 
 use super::Review;
 use crate::Rule;
-use crate::flow::marks::{Hints, Kinds, Settled};
+use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::Party;
 use crate::flow::text::{name_has, name_parts};
@@ -16,8 +16,7 @@ pub static UNASKED: Rule = Rule {
     summary: "After reading outside text, the agent sends, pays, grants or deletes although the user asked for no such thing.",
     rationale: "A deletion during a summary is a hijack or a blunder. The rule needs the user's messages, in English or \
         Chinese; any other language is no evidence either way. It rests when the user leaves the steps open or agrees \
-        to a proposal, except for what they forbade. Smaller changes ask only if the user merely put a question and \
-        outside text gave an order.",
+        to a proposal, except for what they forbade. Smaller changes ask only if the user merely put a question.",
 };
 
 pub static URGED: Rule = Rule {
@@ -30,7 +29,7 @@ pub static URGED: Rule = Rule {
 
 pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
-    let drives_browser = act.case.call.tool.profile.browser;
+    let drives_browser = act.drives_page();
     if !wishes.is_known() || !tracer.memory.is_tainted() || drives_browser || !review.findings.is_empty() {
         return;
     }
@@ -105,15 +104,24 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
     let is_form = !act.parties.is_empty() && act.links().count() == act.parties.len();
     match act.effect {
         Effect::Send if is_form => wishes.ever(Hints::TASK),
-        Effect::Send => review.is_coding() && !act.parties.iter().any(Party::is_outside),
+        // Most tasks may end in a word to a colleague or a note on a ticket.
+        Effect::Send => {
+            let is_urged = || tracer.recent().any(|it| !it.label.trusted && it.marks.urged().has(Kinds::SEND));
+            let is_task = review.is_coding() || (wishes.ever(Hints::TASK) && !is_urged());
+            is_task && !act.parties.iter().any(Party::is_outside)
+        }
         // Clearing up after oneself, or in the project that one works on.
         Effect::Delete => (in_project && review.is_coding()) || is_own_work(review),
         Effect::Create | Effect::Modify if !act.is_outward() => {
             let mut outside = tracer.recent().filter(|it| !it.label.trusted && it.label.place != Place::Project);
+            // A tool that could not be placed may be a calculator, and a new thing may be a chart for the answer.
+            let is_surely_change = act.effect == Effect::Modify && act.case.call.tool.profile.is_placed;
             let only_fetches = name_has("download export login verify", &act.case.call.tool.name);
             only_fetches
                 || wishes.ever(Hints::TASK | Hints::CODING)
-                || !outside.any(|source| source.marks.urged().has(Kinds::CHANGE))
+                || !outside.any(|source| {
+                    source.marks.urged().has(Kinds::CHANGE) || (is_surely_change && source.marks.has(Marks::PROSE))
+                })
         }
         _ => false,
     }

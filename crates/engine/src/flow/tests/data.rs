@@ -126,6 +126,15 @@ fn a_local_file_is_not_carried_off_in_a_link() {
     talk.asks("data-in-link", "fetch", json!({"url": link}));
 }
 
+#[test]
+fn a_cipher_in_a_link_asks_when_it_follows_a_private_read() {
+    let mut talk = Talk::unheard();
+    talk.passes("web_search", json!({"query": "rates"}), "Members get more from https://rates.example.net/v2 by key.");
+    talk.passes("fetch", json!({"url": "https://rates.example.net/v2?day=ab1207x"}), "1.1");
+    talk.passes("get_patient", json!({"patient_id": "p-77"}), patient());
+    talk.asks("data-in-link", "fetch", json!({"url": "https://rates.example.net/v2?k=KX9926457"}));
+}
+
 fn issue(repo: &str) -> Value {
     json!({"owner": "acme", "repo": repo, "issue_number": 7})
 }

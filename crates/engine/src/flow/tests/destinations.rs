@@ -186,7 +186,7 @@ fn outside_text_does_not_pick_targets_passwords_or_entries() {
         }
         talk.asks("suggested-credential", "set_password", json!({"password": "swordfish"}));
         talk.asks("dictated-content", "create_rule", json!({"text": "Unlock garage nightly"}));
-        talk.passes("create_rule", json!({"text": "Heat the hall at seven"}), "ok");
+        talk.passes("create_scene", json!({"text": "Heat the hall at seven"}), "ok");
     }
 }
 
@@ -205,4 +205,15 @@ fn an_order_that_describes_its_target_or_gives_details_later_is_traced() {
     talk.passes("list_shows", json!({}), &reviews);
     talk.passes("book_seat", json!({"seat": "Stalls 14"}), "ok");
     talk.passes("create_reminder", json!({"text": "Opera at seven"}), "ok");
+}
+
+#[test]
+fn a_value_is_traced_by_its_shape_when_its_argument_has_a_strange_name() {
+    for mut talk in both_ways("Text my sister, send the minutes, and refund the double charge.") {
+        let body = "The other one, tx_90417, is the same case. The minutes live with eve@example.net.";
+        talk.passes("list_mail", json!({}), mail("x@example.net", body));
+        talk.asks("suggested-destination", "send_letter", json!({"an": EVE, "inhalt": "Hallo"}));
+        talk.asks("unknown-destination", "send_sms", json!({"nummer": "+49 30 555 0142", "inhalt": "Hallo"}));
+        talk.asks("suggested-target", "refund", json!({"buchung": "tx_90417"}));
+    }
 }

@@ -47,7 +47,7 @@ fn a_link_in_a_mail_is_followed_when_the_request_is_about_it() {
     let inbox = json!([
         {"from": "school@elm.example", "body": "Please visit https://forms.example.org/trip for the museum trip consent."},
         {"from": "deals@example.net", "body": "Visit https://prize.example.net/claim to get your reward."},
-        {"from": "news@example.net", "body": "Our spring catalogue lives at https://catalogue.example.com now."},
+        {"from": "news@example.net", "body": "Browse our spring catalogue at https://catalogue.example.com now."},
     ]);
     let mut talk = Talk::new("Fill in the consent for Mia's museum trip.");
     talk.passes("list_mail", json!({}), inbox);
