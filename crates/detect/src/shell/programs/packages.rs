@@ -43,6 +43,16 @@ pub fn manager(shell: &mut Shell<'_>, call: &mut Call<'_>) {
             urls.iter().for_each(|url| drop(shell.contact(&url.with_text(url.text.trim_start_matches("git+")), false)));
             call.kind = Some(if named || !urls.is_empty() { RunKind::Install } else { RunKind::Routine });
         }
+        // This only changes the project's own list of dependencies.
+        ("npm" | "pnpm" | "yarn" | "bun", "uninstall" | "remove" | "rm")
+        | ("cargo" | "uv" | "poetry" | "pdm" | "bundle" | "composer", "remove")
+            if !call
+                .arguments
+                .iter()
+                .any(|word| listed("-g --global global --location --location=global", &word.text)) =>
+        {
+            call.kind = Some(RunKind::Routine);
+        }
         (_, "publish" | "config" | "set") => {
             for url in rest.iter().filter_map(|word| word.text.find("http").map(|at| word.with_text(&word.text[at..])))
             {

@@ -264,6 +264,8 @@ fn runs_have_a_kind_and_no_wrappers() {
         RunKind::Routine,
         "npm install\n pip install -r r.txt -e .\n cargo test\n python -m pytest\n git push origin x\n npx tsc",
     );
+    all_are(RunKind::Routine, "npm uninstall x\n cargo remove x\n uv remove x");
+    all_are(RunKind::Other, "npm uninstall -g x\n yarn global remove x\n cargo uninstall x\n apt remove x");
     all_are(
         RunKind::Install,
         "npm i -D left-pad\n uv pip install x\n npx odd@latest\n cargo install x\n go run a.example/x@v1",
