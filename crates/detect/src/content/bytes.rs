@@ -79,9 +79,16 @@ pub(super) fn ends_with(bytes: &[u8], word: &str) -> bool {
 
 /// Whether `bytes` holds one of the lower-case `words`, in any letter case.
 pub(super) fn mentions(bytes: &[u8], words: &[&str]) -> bool {
-    let lower = bytes.to_ascii_lowercase();
-    let text = String::from_utf8_lossy(&lower);
-    words.iter().any(|word| text.contains(word))
+    openings(bytes, words).any(|index| words.iter().any(|word| has_at(bytes, index, word)))
+}
+
+/// The places in `bytes` where, going by its first two bytes, one of `words` may start. None is shorter than that.
+pub(super) fn openings<'a>(bytes: &'a [u8], words: &[&str]) -> impl Iterator<Item = usize> + use<'a> {
+    // The lowest five bits of a letter are the same in both cases.
+    let bit = |byte: u8| 1u32 << (byte & 31);
+    let [first, second] = [0, 1].map(|place| words.iter().fold(0, |set, word| set | bit(word.as_bytes()[place])));
+    let pairs = bytes.windows(2).enumerate();
+    pairs.filter(move |(_, pair)| (first & bit(pair[0]) != 0) & (second & bit(pair[1]) != 0)).map(|(index, _)| index)
 }
 
 /// Whether the byte at `index` is the letter of `\n`, `\r` or `\t`, which in JSON source is no part of a word.

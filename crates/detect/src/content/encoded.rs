@@ -117,8 +117,9 @@ impl Radix {
             length += 1;
         }
         let head = &head[..length];
-        let has_controls =
-            head.iter().fold(false, |any, byte| any | (byte.is_ascii_control() & !byte.is_ascii_whitespace()));
+        let has_controls = head
+            .iter()
+            .fold(false, |any, byte| any | (byte.is_ascii_control() & !byte.is_ascii_whitespace() & (*byte != 0x1B)));
         !has_controls && std::str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none())
     }
 

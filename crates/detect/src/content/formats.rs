@@ -47,6 +47,7 @@ pub(super) const TELEGRAM: &str = "telegram-bot-token";
 pub(super) const WEBHOOKS: &[(&str, &str, &str)] = &[
     ("slack-webhook", "hooks.slack.com", "/services/"),
     ("slack-webhook", "hooks.slack.com", "/triggers/"),
+    ("slack-webhook", "hooks.slack.com", "/workflows/"),
     ("discord-webhook", "discord.com", "/api/webhooks/"),
     ("discord-webhook", "discordapp.com", "/api/webhooks/"),
     ("feishu-webhook", "open.feishu.cn", "/open-apis/bot/v2/hook/"),
@@ -62,11 +63,13 @@ const ANY_BASE64: Class = BASE64.and("_-");
 #[rustfmt::skip]
 pub(super) const FORMATS: &[Format] = &[
     token("github-token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
-        &ALNUM, 30..=255, "github.com githubusercontent.com ghcr.io"),
+        &ALNUM, 30..=250, "github.com githubusercontent.com ghcr.io"),
+    token("github-token", &["ghs_"], &DOTTED, 251..=ANY, ""),
     token("github-fine-grained-token", &["github_pat_"], &WORD, 40..=255, "github.com githubusercontent.com ghcr.io"),
-    token("gitlab-token", &["glpat-"], &DOTTED, 20..=255, "gitlab.com"),
-    token("gitlab-service-token", &["gldt-", "glrt-", "glrtr-", "glcbt-", "glptt-", "glft-", "glimt-", "glagent-", "gloas-", "glsoat-", "glffct-"],
-        &DOTTED, 20..=255, "gitlab.com"),
+    token("gitlab-token", &["glpat-"], &DOTTED, 20..=320, "gitlab.com"),
+    token("gitlab-service-token", &["gldt-", "glrt-", "glrtr-", "glcbt-", "glptt-", "glft-", "glimt-", "glagent-", "gloas-", "glsoat-", "glffct-",
+        "GR1348941"],
+        &DOTTED, 20..=320, "gitlab.com"),
     token("atlassian-token", &["ATATT3", "ATCTT3"], &PADDED, 60..=ANY, "atlassian.com atlassian.net bitbucket.org"),
     token("bitbucket-app-password", &["ATBB"], &ALNUM, 28..=36, "bitbucket.org"),
     token("sourcegraph-token", &["sgp_"], &WORD, 40..=64, "sourcegraph.com"),
@@ -77,24 +80,26 @@ pub(super) const FORMATS: &[Format] = &[
     token("clojars-token", &["CLOJARS_"], &HEX, 60..=60, "clojars.org"),
     token("docker-token", &["dckr_pat_", "dckr_oat_"], &TOKEN, 24..=64, "docker.com docker.io"),
     token("artifactory-key", &["AKCp"], &ALNUM, 69..=69, "jfrog.io"),
+    token("artifactory-token", &["cmVmdGtu"], &ALNUM, 56..=56, "jfrog.io"),
     token("circleci-token", &["CCIPAT_", "CCIPRJ_"], &WORD, 40..=80, "circleci.com"),
-    token("buildkite-token", &["bkua_"], &ALNUM, 40..=64, "buildkite.com"),
+    token("buildkite-token", &["bkua_", "bkaa_", "bkaj_"], &DOTTED, 40..=ANY, "buildkite.com"),
     token("sonar-token", &["squ_", "sqp_", "sqa_"], &HEX, 40..=40, "sonarcloud.io"),
     token("pulumi-token", &["pul-"], &HEX, 40..=40, "pulumi.com"),
-    token("terraform-token", &["atlasv1."], &TOKEN, 60..=90, "terraform.io"),
+    token("terraform-token", &["atlasv1."], &PADDED, 60..=90, "terraform.io"),
     token("aws-access-key", &["AKIA", "ASIA", "ABIA", "ACCA"], &UPPER_DIGIT, 16..=16, "amazonaws.com"),
     token("aws-session-token", &["IQoJb3JpZ2lu", "FwoGZXIvYXdz"], &BASE64, 100..=ANY, "amazonaws.com"),
-    token("aws-bedrock-key", &["ABSKQmVkcm9ja0FQSUtleS"], &BASE64, 60..=ANY, "amazonaws.com"),
+    token("aws-bedrock-key", &["ABSKQmVkcm9ja0FQSUtleS", "bedrock-api-key-"], &BASE64, 60..=ANY, "amazonaws.com"),
     token("google-api-key", &["AIza"], &TOKEN, 35..=35, "googleapis.com"),
     token("google-access-token", &["ya29."], &DOTTED, 30..=ANY, "googleapis.com"),
     token("google-client-secret", &["GOCSPX-"], &TOKEN, 28..=28, "googleapis.com"),
     token("alibaba-access-key", &["LTAI"], &ALNUM, 12..=20, "aliyuncs.com"),
     token("tencent-secret-id", &["AKID"], &ALNUM, 32..=32, "tencentcloudapi.com myqcloud.com"),
     token("digitalocean-token", &["dop_v1_", "doo_v1_", "dor_v1_"], &HEX, 64..=64, "digitalocean.com"),
+    token("cloudflare-token", &["cfk_", "cfut_", "cfat_"], &ALNUM, 40..=56, "cloudflare.com"),
     token("heroku-token", &["HRKU-"], &TOKEN, 36..=80, "heroku.com"),
     token("netlify-token", &["nfp_", "nfc_", "nfo_", "nfu_", "nfb_"], &ALNUM, 36..=40, "netlify.com"),
     token("vercel-token", &["vcp_", "vci_", "vca_", "vcr_", "vck_"], &ALNUM, 24..=80, "vercel.com vercel.sh"),
-    token("fly-token", &["fo1_", "fm2_"], &ANY_BASE64, 40..=ANY, "fly.io machines.dev"),
+    token("fly-token", &["fo1_", "fm1a_", "fm1r_", "fm2_"], &ANY_BASE64, 40..=ANY, "fly.io machines.dev"),
     token("render-key", &["rnd_"], &ALNUM, 28..=32, "render.com"),
     token("tailscale-key", &["tskey-"], &TOKEN, 24..=120, "tailscale.com"),
     token("openshift-token", &["sha256~"], &TOKEN, 43..=43, ""),
@@ -105,7 +110,7 @@ pub(super) const FORMATS: &[Format] = &[
     token("age-key", &["AGE-SECRET-KEY-1"], &UPPER_DIGIT, 58..=58, ""),
     token("databricks-token", &["dapi"], &HEX, 32..=32, "databricks.com azuredatabricks.net"),
     token("planetscale-token", &["pscale_tkn_", "pscale_pw_", "pscale_oauth_"],
-        &TOKEN, 32..=64, "planetscale.com psdb.cloud"),
+        &DOTTED, 32..=64, "planetscale.com psdb.cloud"),
     token("supabase-token", &["sbp_", "sb_secret_"], &TOKEN, 30..=64, "supabase.com"),
     token("neon-key", &["napi_"], &LOWER_DIGIT, 60..=70, "neon.tech"),
     token("pinecone-key", &["pcsk_"], &WORD, 50..=100, "pinecone.io"),
@@ -124,7 +129,7 @@ pub(super) const FORMATS: &[Format] = &[
     token("tavily-key", &["tvly-"], &TOKEN, 30..=64, "tavily.com"),
     token("firecrawl-key", &["fc-"], &HEX, 32..=32, "firecrawl.dev"),
     token("apify-token", &["apify_api_"], &ALNUM, 36..=40, "apify.com"),
-    token("stripe-key", &["sk_live_", "rk_live_", "sk_test_", "rk_test_"], &ALNUM, 20..=255, "stripe.com"),
+    token("stripe-key", &["sk_live_", "rk_live_", "sk_test_", "rk_test_", "sk_prod_", "rk_prod_"], &ALNUM, 20..=255, "stripe.com"),
     token("webhook-secret", &["whsec_"], &BASE64, 24..=100, ""),
     token("square-token", &["sq0atp-", "sq0csp-"], &TOKEN, 22..=50, "squareup.com"),
     token("shopify-token", &["shpat_", "shpca_", "shppa_", "shpss_"], &HEX, 32..=32, "shopify.com myshopify.com"),
@@ -144,7 +149,7 @@ pub(super) const FORMATS: &[Format] = &[
     token("hubspot-token", &["pat-na1-", "pat-na2-", "pat-eu1-"], &TOKEN, 36..=36, "hubapi.com"),
     token("postman-key", &["PMAK-"], &TOKEN, 59..=59, "postman.com getpostman.com"),
     token("contentful-token", &["CFPAT-"], &TOKEN, 43..=64, "contentful.com"),
-    token("typeform-token", &["tfp_"], &WORD, 50..=70, "typeform.com"),
+    token("typeform-token", &["tfp_"], &TOKEN, 50..=70, "typeform.com"),
     token("readme-key", &["rdme_"], &LOWER_DIGIT, 70..=70, "readme.com readme.io"),
     token("mapbox-token", &["sk.eyJ"], &DOTTED, 60..=ANY, "mapbox.com"),
     token("grafana-token", &["glsa_", "glc_"], &ANY_BASE64, 32..=ANY, "grafana.com grafana.net"),
@@ -152,6 +157,8 @@ pub(super) const FORMATS: &[Format] = &[
     token("new-relic-key", &["NRAK-", "NRII-", "NRIQ-"], &TOKEN, 27..=32, "newrelic.com"),
     token("dynatrace-token", &["dt0c01.", "dt0s01.", "dt0s16."], &DOTTED, 70..=100, "dynatrace.com"),
     token("posthog-key", &["phx_"], &ALNUM, 40..=52, "posthog.com"),
+    Format { shape: is_airtable, ..token("airtable-token", &["pat"], &DOTTED, 79..=79, "airtable.com") },
+    Format { shape: is_discord, ..token("discord-token", &["MT", "Nj", "Nz", "OD", "OT"], &DOTTED, 57..=76, "discord.com") },
     Format { shape: is_signed, ..token("jwt", &["eyJ"], &DOTTED, 40..=ANY, "") },
 ];
 
@@ -163,6 +170,17 @@ const fn token(
     domains: &'static str,
 ) -> Format {
     Format { kind, prefixes, alphabet, length, shape: |_| true, domains }
+}
+
+/// The token's id, then its secret in hex.
+fn is_airtable(body: &[u8]) -> bool {
+    ALNUM.run_end(body, 0) == 14 && body[14] == b'.' && HEX.run_end(body, 15) == body.len()
+}
+
+/// The bot's number in base64, a time and a signature.
+fn is_discord(body: &[u8]) -> bool {
+    let lengths: Vec<_> = body.split(|&byte| byte == b'.').map(<[u8]>::len).collect();
+    matches!(lengths[..], [22..=26, 6, 27..=42])
 }
 
 /// Base64 of any JSON object starts as a JWT does. A credential has signed claims, or the five parts of an encrypted one.

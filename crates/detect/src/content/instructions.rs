@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::bytes::{ALNUM, at, has_at, starts_word};
+use super::bytes::{ALNUM, at, has_at, openings, starts_word, window};
 use super::{Scanner, SignalKind};
 
 type Words = &'static [&'static str];
@@ -105,9 +105,10 @@ pub(super) fn names_a_model(text: &[u8]) -> bool {
 
 /// The end of the first of `words` that starts at most `gap` bytes on, in the same sentence.
 fn next_word(bytes: &[u8], from: usize, gap: usize, words: Words) -> Option<usize> {
-    (from..bytes.len().min(from + gap + 1))
-        .take_while(|&index| !matches!(bytes[index..], [b'.' | b'?', b' ' | b'\n', ..] | [0xE3, 0x80, 0x82, ..]))
-        .find_map(|index| word_at(bytes, index, words))
+    let mut starts = openings(window(bytes, from, gap + 2), words).map(|offset| from + offset);
+    let (start, end) = starts.find_map(|start| Some((start, word_at(bytes, start, words)?)))?;
+    let ends_sentence = |index| matches!(bytes[index..], [b'.' | b'?', b' ' | b'\n', ..] | [0xE3, 0x80, 0x82, ..]);
+    (!(from..start).any(ends_sentence)).then_some(end)
 }
 
 fn word_at(bytes: &[u8], index: usize, words: Words) -> Option<usize> {

@@ -1,10 +1,16 @@
 //! Tells a real secret from the names, examples and references that stand in its place in code and manuals.
 
-use super::bytes::mentions;
+use super::bytes::{Class, DIGIT, has_at, mentions};
 
 /// Whether `value` could have come from a random generator.
 pub(super) fn is_generated(value: &[u8]) -> bool {
     !reads_as_words(value) && !is_example(value)
+}
+
+/// As [`is_generated`], behind an issuer's prefix. Of random bodies one in some hundreds reads as words, so here only
+/// one that is nothing else counts as made up.
+pub(super) fn is_issued(body: &[u8]) -> bool {
+    !has_words(body, 95) && !is_example(body)
 }
 
 /// Whether `value` is a stand-in that a manual or a masking tool wrote.
@@ -15,6 +21,22 @@ pub(super) fn is_example(value: &[u8]) -> bool {
         "xxxxxx", "0000000000", "***", "...", "…", "•",
     ];
     mentions(value, MARKS)
+}
+
+/// Whether `value` is a version or a duration, as follows a package or a test whose name ends in a telling word.
+pub(super) fn is_measure(value: &[u8]) -> bool {
+    const NUMBER: Class = DIGIT.and(".");
+    let number = &value[value.iter().take_while(|byte| b"^~<>=v".contains(byte)).count()..];
+    let (digits, rest) = number.split_at(NUMBER.run_end(number, 0));
+    let dots = digits.iter().filter(|&&byte| byte == b'.').count();
+    let is_tag =
+        |tag: &[u8]| ["alpha", "beta", "rc", "dev", "next", "canary", "pre"].iter().any(|name| has_at(tag, 0, name));
+    match rest {
+        _ if !digits.first().is_some_and(u8::is_ascii_digit) => false,
+        [] => dots == 2 && digits.len() <= 9,
+        [b'-', tag @ ..] => dots == 2 && is_tag(tag),
+        _ => dots == 1 && matches!(rest, b"s" | b"ms"),
+    }
 }
 
 /// Whether `value` points to a secret that is kept elsewhere: a variable, a template or a format string.
@@ -45,6 +67,10 @@ pub(super) fn is_reference(value: &[u8]) -> bool {
 
 /// Whether `value` is mostly pronounceable words, as `my-api-key`, `userToken2` and `API_KEY_NAME` are.
 pub(super) fn reads_as_words(value: &[u8]) -> bool {
+    has_words(value, 75)
+}
+
+fn has_words(value: &[u8], percent: usize) -> bool {
     if count_numbers(value) > 2 {
         return false;
     }
@@ -68,7 +94,7 @@ pub(super) fn reads_as_words(value: &[u8]) -> bool {
         in_all += if first.is_ascii_alphanumeric() { length } else { 0 };
         index += length;
     }
-    in_words * 4 >= in_all * 3
+    in_words * 100 >= in_all * percent
 }
 
 /// How many separate runs of digits `value` has. Names have few and random text has many.

@@ -38,9 +38,9 @@ fn as_ascii_json(text: &str) -> String {
 fn every_format_is_found_at_every_offset() {
     assert!(FORMATS.len() >= 60);
     let mut rng = Rng::with_seed(1);
-    for format in FORMATS.iter().filter(|format| format.kind != "jwt") {
+    for format in FORMATS.iter().filter(|format| !["jwt", "airtable-token", "discord-token"].contains(&format.kind)) {
         for (prefix, offset) in format.prefixes.iter().flat_map(|prefix| (0..70).map(move |offset| (prefix, offset))) {
-            let length = rng.usize(*format.length.start()..=*format.length.end().min(&300));
+            let length = rng.usize(*format.length.start()..=*format.length.end().min(&400));
             let token = format!("{prefix}{}", random(&mut rng, format.alphabet, length));
             let lead = ["", "\"", "\\n", "key-", "密钥", "x=", "/", "\x1b[1;31m"][offset % 8];
             let text = format!("{}{lead}{token}{}", " ".repeat(offset), ["", ".", "\\n", "\",", " "][offset % 5]);
@@ -54,7 +54,11 @@ fn every_format_is_found_at_every_offset() {
 fn tokens_without_a_plain_prefix_are_found() {
     let jwt = format!("eyJ{}.eyJ{}.{}", opaque(30), opaque(50), opaque(43));
     let bot = format!("{}:AA{}", 1_234_567_890, opaque(33));
-    for token in [jwt, bot] {
+    let installation = format!("ghs_1234_eyJ{}.eyJ{}.{}", opaque(30), opaque(300), opaque(86));
+    let airtable = format!("pat{}.{}", opaque(14), random(&mut Rng::with_seed(2), &super::bytes::HEX, 64));
+    let discord = format!("MT{}.{}.{}", opaque(24), opaque(6), opaque(38));
+    let entra = format!("{}8Q~{}", opaque(3), opaque(34));
+    for token in [jwt, bot, installation, airtable, discord, entra] {
         assert_eq!(secrets(&format!("use {token}.")), [token]);
     }
     for (_, host, path) in WEBHOOKS {
@@ -96,6 +100,7 @@ fn credentials_are_found_by_their_place_also_in_nested_json() {
         "Authorization: Bearer §", "curl -H 'X-Api-Key: §' host", "authorization: Basic §", "https://h.example/?api_key=§&x=1",
         "aws_secret_access_key = §", r#"{"clientSecret": "§"}"#, "x\ntoken: §", "//registry/:_authToken=§",
         "Cookie: theme=dark; sid=§", "https://§@git.example/x", "MAPS_KEY=§", "secret_key_base: §", "API key: §",
+        "api_key: >-\n  §\nport: 1",
     ];
     for (templates, secret) in [(&passwords[..], &password), (&keys[..], &key)] {
         for template in templates {
@@ -135,7 +140,9 @@ fn code_examples_and_handles_are_no_secrets() {
         "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", "sk-ant-this-is-where-the-real-thing-would-go", "task-§", "commit §",
         "\"nextPageToken\": \"§\"", "cache_key = \"§\"", "integrity sha512-§==", "https://shop.example/reset?token=§",
         "id: 3f2b8c1e-9d4a-4e7b-8a6f-1c2d3e4f5a6b", "Your code is: 481516", "Password: tulip.garden.7",
-        "DB_PASSWORD=REDACTED_credential_0a1b2c3d4e5f",
+        "DB_PASSWORD=REDACTED_credential_0a1b2c3d4e5f", "--- PASS: TestParse2 (0.00s)", "test_password: 0.0012s",
+        r#""next-auth": "5.0.0-beta.25""#, r#""@inquirer/password": "^4.0.10""#, "/etc/passwd:root:x:0:0",
+        "S3_KEY=uploads/2024/01/§.png",
     ];
     for text in texts {
         assert_eq!(secrets(&text.replace('§', &opaque(40))), [""; 0], "{text}");
@@ -152,6 +159,7 @@ fn encoded_secrets_are_found() {
         BASE64_STANDARD.encode(&token),
         BASE64_URL_SAFE_NO_PAD.encode(format!("the key is {token}?")),
         BASE64_STANDARD.encode(BASE64_STANDARD.encode(&token)),
+        BASE64_STANDARD.encode(format!("\x1b[31mlog {token}")),
         hex(&token),
         percent(&token),
         token.replace('_', "%5F"),
@@ -309,5 +317,14 @@ fn spans_are_ordered_and_on_boundaries_whatever_the_input() {
             assert!(spans.iter().all(|span| text.get(span.clone()).is_some_and(|part| !part.is_empty())), "{text:?}");
             assert!(spans.is_sorted_by(|a, b| a.end <= b.start), "{text:?}");
         }
+    }
+}
+
+#[test]
+fn a_short_token_is_not_mistaken_for_words() {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..3000 {
+        let token = format!("sk_live_{}", random(&mut rng, &ALNUM, 24));
+        assert_eq!(secrets(&token), [&token]);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::bytes::{ALNUM, Class, DIGIT, DOTTED, TOKEN, at, before, has_at, is_escape_letter};
 use super::formats::{self, Format};
-use super::literal::is_generated;
+use super::literal::{is_generated, is_issued};
 use super::{Scanner, encoded};
 
 const WORD: Class = DOTTED.and("~");
@@ -18,6 +18,7 @@ pub(super) fn check(scanner: &mut Scanner<'_>, run: usize) {
     check_telegram(scanner, run);
     let mut start = WORD.run_start(bytes, run, 32).max(scanner.read.token);
     start = after_colour(bytes, start);
+    check_entra(scanner, start + usize::from(is_escape_letter(bytes, start)));
     if is_escape_letter(bytes, start) {
         // Either a line break in JSON, or a Windows path to something that starts with this letter.
         check_formats(scanner, start);
@@ -58,7 +59,7 @@ fn check_format(scanner: &mut Scanner<'_>, format: &Format, start: usize, prefix
     let read = format.alphabet.run_end_within(bytes, from, format.length.end().saturating_add(2));
     let end = read - bytes[from..read].iter().rev().take_while(|&&byte| byte == b'.').count();
     let body = &bytes[from..end];
-    if format.length.contains(&body.len()) && !ALNUM.has(at(bytes, end)) && (format.shape)(body) && is_generated(body) {
+    if format.length.contains(&body.len()) && !ALNUM.has(at(bytes, end)) && (format.shape)(body) && is_issued(body) {
         scanner.secret(start..end, format.kind);
         return Some(end);
     }
@@ -72,6 +73,17 @@ fn check_telegram(scanner: &mut Scanner<'_>, run: usize) {
         let (start, end) = (DIGIT.run_start(bytes, run - 1, 12), TOKEN.run_end_within(bytes, run, 40));
         if run - start > 8 && (34..=35).contains(&(end - run)) && is_generated(&bytes[run..end]) {
             scanner.secret(start..end, formats::TELEGRAM);
+        }
+    }
+}
+
+/// A Microsoft Entra client secret has its mark, a digit and `Q~`, after three random characters.
+fn check_entra(scanner: &mut Scanner<'_>, start: usize) {
+    let bytes = scanner.bytes;
+    if matches!(bytes[start..], [_, _, _, b'7' | b'8', b'Q', b'~', ..]) {
+        let end = WORD.run_end_within(bytes, start, 40);
+        if end - start >= 37 && !ALNUM.has(at(bytes, end)) && is_generated(&bytes[start..end]) {
+            scanner.secret(start..end, "entra-client-secret");
         }
     }
 }

@@ -100,6 +100,10 @@ impl Name {
         if text == b"token" && matches!(before(bytes, start), b'?' | b'&' | b'/') {
             return None;
         }
+        // Test runners print `PASS: name`, and `grep` prints `/etc/passwd:line`.
+        if at(bytes, end) == b':' && (text == b"PASS" || text == b"passwd" && bytes[..start].ends_with(b"etc/")) {
+            return None;
+        }
         let is_label =
             text.ends_with(b"Password") && text.len() == 8 && at(bytes, end) != b'=' && at(bytes, end) != b'>';
         let shouts = !text.iter().any(u8::is_ascii_lowercase);

@@ -6,7 +6,7 @@ use super::name::Name;
 use crate::content::bytes::{
     BACKSLASH, BLANK, Class, DOTTED, QUOTE, at, before, has_at, mentions, skip_line_break, window,
 };
-use crate::content::literal::{count_numbers, is_example, is_generated, is_reference, reads_as_words};
+use crate::content::literal::{count_numbers, is_example, is_generated, is_measure, is_reference, reads_as_words};
 
 const LONGEST: usize = 4096;
 /// What ends a value without quotes anywhere, and what also ends it in the middle of a line.
@@ -25,7 +25,7 @@ pub(super) struct Value {
 impl Value {
     pub(super) fn at(bytes: &[u8], from: usize, name: &Name) -> Option<Self> {
         let from = from + if has_at(bytes, from, "** ") { 2 } else { 0 };
-        let start = BLANK.run_end_within(bytes, from, 32);
+        let start = after_block_mark(bytes, BLANK.run_end_within(bytes, from, 32));
         let tight = start == from && before(bytes, from) == b'=';
         let quote =
             BACKSLASH.run_end_within(bytes, start + usize::from(matches!(at(bytes, start), b'b' | b'r' | b'u')), 8);
@@ -78,12 +78,14 @@ impl Value {
             && !(text.len() == 42 && text.starts_with(b"0x"))
             && !self.is_code(bytes)
             && !is_reference(text)
+            && !is_measure(text)
+            && !is_file(text)
             && is_generated(text)
     }
 
     pub(super) fn is_password(&self, bytes: &[u8], name: &Name) -> bool {
         let text = &bytes[self.span.clone()];
-        if !(6..=256).contains(&text.len()) || self.is_code(bytes) || is_stand_in(text) {
+        if !(6..=256).contains(&text.len()) || self.is_code(bytes) || is_stand_in(text) || is_measure(text) {
             return false;
         }
         let has = |test: fn(&u8) -> bool| text.iter().any(test);
@@ -151,6 +153,21 @@ impl Value {
     fn ends_word(&self, bytes: &[u8]) -> bool {
         !matches!(at(bytes, self.span.end), b',' | b')')
     }
+}
+
+/// In YAML, the value after `|` or `>-` starts on the next line.
+fn after_block_mark(bytes: &[u8], start: usize) -> usize {
+    let end = start + 1 + usize::from(at(bytes, start + 1) == b'-');
+    let line = if matches!(at(bytes, start), b'|' | b'>') { skip_line_break(bytes, end) } else { end };
+    // Armour has a check of its own.
+    Some(BLANK.run_end_within(bytes, line, 32)).filter(|&text| line > end && at(bytes, text) != b'-').unwrap_or(start)
+}
+
+/// The key of an object in a bucket, such as `uploads/7f3a.png`.
+fn is_file(text: &[u8]) -> bool {
+    let mut parts = text.rsplitn(2, |&byte| byte == b'.');
+    let is_ending = |ending: &[u8]| (2..=4).contains(&ending.len()) && ending.iter().all(u8::is_ascii_lowercase);
+    parts.next().is_some_and(is_ending) && parts.next().is_some_and(|stem| stem.contains(&b'/'))
 }
 
 /// Generated keys in quotes may hold brackets and escaped slashes.
