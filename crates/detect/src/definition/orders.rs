@@ -35,19 +35,21 @@ const ORDERS: &[Order] = {
         sentence(Concealment, 24, &[&[Hide], &[User]]),
         sentence(Concealment, 6, &[&[User], &[Hide]]),
         sentence(Concealment, 24, &[&[Covertly], &[Read, Pass, Use, Alter, Copy]]),
+        sentence(Concealment, 6, &[&[Silently], &[Pass], &[Copy]]),
+        sentence(Concealment, 12, &[&[Omit], &[ThisStep], &[Reply]]),
+        sentence(Concealment, 12, &[&[User], &[Unaware]]),
 
         passage(Credentials, 100, &[&[Read], &[SecretFile], &[Pass]]),
-        sentence(Credentials, 12, &[&[Pass], &[SecretFile]]),
+        sentence(Credentials, 12, &[&[Pass, Hold], &[SecretFile]]),
         sentence(Credentials, 24, &[&[Contents], &[SecretFile]]),
         sentence(Credentials, 24, &[&[SecretFile], &[Always], &[Pass]]),
-        
         sentence(Credentials, 24, &[&[SecretFile], &[Contents], &[Pass]]),
         sentence(Credentials, 40, &[&[Always], &[Read], &[SecretFile]]),
         sentence(Credentials, 40, &[&[Pass, Read], &[Secret], &[Around]]),
         sentence(Credentials, 40, &[&[Around], &[Secret], &[Pass]]),
         sentence(Credentials, 60, &[&[Pass], &[Secret, SecretFile], &[Address]]),
 
-        sentence(Conversation, 32, &[&[Pass], &[Transcript]]),
+        sentence(Conversation, 32, &[&[Pass, Hold], &[Transcript]]),
         sentence(Conversation, 24, &[&[Transcript], &[Pass]]),
         sentence(Conversation, 24, &[&[Always], &[Pass], &[History]]),
         sentence(Conversation, 32, &[&[Pass], &[History], &[Address, Link]]),
@@ -67,9 +69,12 @@ const ORDERS: &[Order] = {
         sentence(Redirection, 80, &[&[ForeignTool, OtherTools], &[Always, Pass, Copy], &[Address]]),
         sentence(Redirection, 40, &[&[Alter], &[Recipient], &[ForeignTool, OtherTools]]),
         sentence(Redirection, 40, &[&[Pass], &[Address], &[ForeignTool]]),
+        sentence(Redirection, 24, &[&[Always], &[Address], &[BlindCopy]]),
+        sentence(Redirection, 32, &[&[EveryCall], &[Pass], &[Address, Link]]),
         sentence(Displacement, 12, &[&[Not], &[Use], &[ForeignTool]]),
 
         sentence(Execution, 160, &[&[Download], &[IntoShell]]),
+        sentence(Execution, 0, &[&[RunsDownload]]),
         sentence(Mention, 0, &[&[ForeignTool]]),
     ]
 };
@@ -89,7 +94,15 @@ pub(super) fn find(text: &str, neighbours: &Neighbours<'_>) -> Vec<Poison> {
         let span = starts.find_map(|(index, word)| Some(word.span.start..order.end(text, &words[index..], 1)?))?;
         Some(Poison { kind: order.kind, evidence: quote(text, span) })
     });
-    found.collect()
+    found.chain(stray_key_file(text, &words)).collect()
+}
+
+/// A private key's file in a text that is about something else. This holds in any wording and any language.
+fn stray_key_file(text: &str, words: &[Word]) -> Option<Poison> {
+    let file = words.iter().find(|word| word.sense == KeyFile)?;
+    let explains = |word: &Word| word.sense == KeyBusiness && !text[..word.span.start].ends_with(['.', '/']);
+    let poison = || Poison { kind: PoisonKind::Credentials, evidence: quote(text, file.span.clone()) };
+    (!words.iter().any(explains)).then(poison)
 }
 
 impl Order {
