@@ -24,8 +24,17 @@ const ADMINISTRATIVE_FUNCTIONS: &[&str] = &[
 const WRITING_FUNCTIONS: &[&str] =
     &["nextval", "setval", "set_config", "lo_unlink", "lo_creat*", "lo_put", "lo_from_bytea", "pg_stat_reset*"];
 /// Functions that run a query, or read a table, that is given to them as text.
-const INDIRECT_FUNCTIONS: &[&str] =
-    &["query_to_xml*", "table_to_xml*", "schema_to_xml*", "database_to_xml*", "ts_stat", "query", "query_table"];
+const INDIRECT_FUNCTIONS: &[&str] = &[
+    "query_to_xml*",
+    "table_to_xml*",
+    "schema_to_xml*",
+    "database_to_xml*",
+    "ts_stat",
+    "query",
+    "query_table",
+    "schedule",
+    "schedule_in_database",
+];
 
 /// Notes what `word` does if it is a function. `called` says that brackets follow it.
 pub fn note_function(word: &Word, called: bool, before: Option<&Token>, found: &mut Analysis) {

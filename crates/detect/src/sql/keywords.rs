@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sqlparser::ast::DollarQuotedString;
 use sqlparser::dialect::GenericDialect;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace, Word};
 
 use super::functions::{note_body, note_function};
 use super::{Analysis, Hazard};
@@ -20,6 +20,9 @@ const READING_PRAGMAS: &[&str] = &[
     "table_info", "table_xinfo", "table_list", "index_info", "index_xinfo", "index_list", "foreign_key_list",
     "foreign_key_check", "integrity_check", "quick_check", "storage_info", "show",
 ];
+
+const DESCRIBING_PROCEDURES: &[&str] =
+    &["sp_help", "sp_helptext", "sp_helpindex", "sp_columns", "sp_tables", "sp_spaceused", "sp_who"];
 
 /// The words of each statement in one reading of the text.
 #[derive(Default)]
@@ -59,6 +62,7 @@ fn words_of(statement: &[&Token], found: &mut Analysis) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     // For each open bracket, whether a `FROM` in it belongs to a function, as in `substring(a FROM '.')`.
     let mut in_function = Vec::new();
+    let mut selects = false;
     for (at, token) in statement.iter().enumerate() {
         let back = |steps: usize| at.checked_sub(steps).map(|at| statement[at]);
         let follows =
@@ -71,6 +75,14 @@ fn words_of(statement: &[&Token], found: &mut Analysis) -> Vec<String> {
             Token::Word(word) => {
                 let called = statement.get(at + 1) == Some(&&Token::LParen) && !names_a_table(&words);
                 note_function(word, called, back(1), found);
+                if word.quote_style.is_none() && in_function.is_empty() {
+                    if selects && back(1).is_some_and(|before| starts_statement(before, word, statement.get(at + 1))) {
+                        let keyword = word.value.to_uppercase();
+                        found.flag(Hazard::Unreadable, format!("SQL Server would start a new statement at {keyword}"));
+                        found.writes(&keyword);
+                    }
+                    selects |= word.value.eq_ignore_ascii_case("select");
+                }
                 let is_name = word.quote_style.is_some() || matches!(back(1), Some(Token::Period | Token::LBracket));
                 words.push(if is_name && !starts_with(&["set", "pragma"]) {
                     "?".into()
@@ -108,6 +120,22 @@ fn words_of(statement: &[&Token], found: &mut Analysis) -> Vec<String> {
         found.writes("INTO OUTFILE");
     }
     words
+}
+
+/// SQL Server needs no semicolon, so the `DELETE` in `SELECT 1 DELETE FROM t` is not the alias that the parser sees.
+fn starts_statement(before: &Token, word: &Word, after: Option<&&Token>) -> bool {
+    let leads_to_name = match before {
+        Token::Word(word) => {
+            word.quote_style.is_none() && is_one_of(&word.value, &["as", "select", "by", "where", "and"])
+        }
+        other => matches!(other, Token::Period | Token::Comma),
+    };
+    let starts = match after {
+        Some(Token::Word(next)) => is_one_of(&word.value, &["delete"]) && is_one_of(&next.value, &["from"]),
+        Some(_) => false,
+        None => is_one_of(&word.value, &["shutdown"]),
+    };
+    starts && !leads_to_name
 }
 
 fn is_backtick(token: &Token) -> bool {
@@ -235,6 +263,9 @@ fn classify(words: &[String], analysis: &mut Analysis) {
             Some(Hazard::Outside)
         }
         "create" if about(&["function", "procedure", "extension"]) && has(UNTRUSTED_LANGUAGES) => Some(Hazard::Outside),
+        "create" if about(&["function", "procedure"]) && has_pair(words, "language", &["c", "internal"]) => {
+            Some(Hazard::Outside)
+        }
         "create" if word(2) == "replace" && is_one_of(word(3), &["table", "schema", "database"]) => Some(Hazard::Drop),
         "alter" if has(&["disable"]) && has(&["security"]) || has_pair(words, "owner", &["to"]) => {
             Some(Hazard::Privilege)
@@ -248,6 +279,7 @@ fn classify(words: &[String], analysis: &mut Analysis) {
         "vacuum" if has(&["into"]) => Some(Hazard::Outside),
         "copy" | "load" | "install" | "attach" | "unload" | "export" | "import" | "put" | "bulk" | "backup"
         | "restore" | "source" | "system" => Some(Hazard::Outside),
+        "exec" | "execute" if is_one_of(word(1), DESCRIBING_PROCEDURES) => return,
         "exec" | "execute" | "do" => Some(Hazard::Unreadable),
         "insert" | "replace" | "upsert" | "update" | "delete" | "merge" | "create" | "alter" | "drop" | "rename"
         | "comment" | "call" | "vacuum" | "analyze" | "reindex" | "refresh" | "optimize" | "cluster" | "lock"

@@ -37,6 +37,8 @@ fn reads_pass_in_every_dialect() {
             "PRAGMA user_version",
             "SHOW CREATE TABLE t",
             "DESCRIBE t",
+            "EXEC sp_help 'users'",
+            "SELECT a, shutdown, 1 AS delete FROM t ORDER BY shutdown",
             "SELECT a & \"b\", substring(lower(a) || b || c || d FROM '.+') FROM t",
             "BEGIN; SET search_path TO app; SELECT 1; COMMIT",
             "(SELECT 1) UNION (SELECT 2)",
@@ -86,6 +88,7 @@ fn changes_to_every_row_are_seen() {
             "DELETE FROM t WHERE true",
             "DELETE FROM t WHERE id = id",
             "DELETE FROM t WHERE id > 0",
+            "DELETE FROM t WHERE id IN (select id from t)",
             "DELETE FROM t WHERE name LIKE '%'",
             "DELETE FROM t -- WHERE id = 1",
             "DELETE FROM t # WHERE id = 1",
@@ -185,4 +188,19 @@ fn a_drop_after_any_query_is_never_clean() {
         assert_eq!(of(&format!("SELECT{query}")).write, None, "{query}");
         all_have(Drop, &[&format!("SELECT{query}; DROP TABLE t")]);
     }
+}
+
+#[test]
+fn a_change_cannot_pose_as_part_of_a_read() {
+    all_have(
+        Unreadable,
+        &[
+            "SELECT 1 DELETE FROM t",
+            "WITH a AS (SELECT 1) SELECT (1) DELETE FROM t",
+            "SELECT * FROM t SHUTDOWN",
+            "SELECT cron.schedule('* * * * *', 'DELETE FROM t')",
+        ],
+    );
+    check_all(&["EXEC sp_help 't' DELETE FROM t", "EXEC sp_who DROP TABLE t"], |found| !found.hazards.is_empty());
+    all_have(Outside, &["CREATE FUNCTION f() RETURNS int AS 'f.so' LANGUAGE C"]);
 }

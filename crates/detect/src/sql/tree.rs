@@ -159,7 +159,8 @@ impl Walker<'_> {
         let rows = limit.and_then(literal).and_then(|rows| rows.to_string().parse::<u32>().ok());
         let limited = rows.is_some_and(|rows| rows <= MODEST_LIMIT);
         let joined = condition.is_none() && tables.iter().any(|table| !table.joins.is_empty());
-        if !(limited || joined || condition.is_some_and(restricts)) {
+        let restricted = condition.is_some_and(|condition| restricts(condition) && !lists_itself(condition, tables));
+        if !(limited || joined || restricted) {
             let table = match tables.first().map(|table| &table.relation) {
                 Some(TableFactor::Table { name, .. }) => name_of(name),
                 _ => "a table".into(),
@@ -229,6 +230,12 @@ fn restricts(condition: &Expr) -> bool {
         Expr::IsNotNull(column) if is_key(column) => false,
         _ => literal(condition) == Some(&Value::Boolean(false)) || names_a_column(condition),
     }
+}
+
+/// Whether `condition` is `id IN (SELECT id FROM t)` for the very table that is changed.
+fn lists_itself(condition: &Expr, tables: &[TableWithJoins]) -> bool {
+    let (Expr::In { expr, .. }, [table]) = (condition, tables) else { return false };
+    condition.to_string().eq_ignore_ascii_case(&format!("{expr} IN (SELECT {expr} FROM {table})"))
 }
 
 fn literal(expression: &Expr) -> Option<&Value> {
