@@ -22,6 +22,8 @@ pub enum Need {
     Addresses(String),
     /// Whether a process working inside the roots listens on this loopback port.
     ProjectListens(u16),
+    /// Whether nothing listens on this port yet.
+    PortIsFree(u16),
     /// How much was spent on a meter.
     Spent(Meter),
     /// What the call does on a throwaway copy.
@@ -104,7 +106,7 @@ impl Facts {
                 | Need::Tree(text)
                 | Need::Uncommitted(text)
                 | Need::Addresses(text) => Some(text),
-                Need::ProjectListens(_) | Need::Spent(_) | Need::Preview => None,
+                Need::ProjectListens(_) | Need::PortIsFree(_) | Need::Spent(_) | Need::Preview => None,
             };
             let told: [&mut [String]; 2] = match fact {
                 Fact::Path(text) | Fact::Failed(text) => [std::slice::from_mut(text), &mut []],

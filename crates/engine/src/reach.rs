@@ -29,6 +29,14 @@ pub struct FileUse {
     pub outside_roots: bool,
 }
 
+#[cfg(test)]
+impl FileUse {
+    pub(crate) fn writing(path: &str) -> Self {
+        let (written, path) = (path.into(), path.into());
+        Self { written, path, access: Access::Write, recursive: false, pattern: false, outside_roots: false }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Contact {
     /// A URL, or a host with an optional port, as the call spells it.

@@ -5,7 +5,7 @@
 mod places;
 
 use percent_encoding::percent_decode_str;
-pub use places::{Place, Protection, enclosed_protection, enclosed_store, places, protection};
+pub use places::{Place, Protection, enclosed_protection, enclosed_store, places, protection, upset_by_writing};
 
 /// `written` as an absolute path, with `file:`, `~` and `$HOME` expanded.
 ///

@@ -57,6 +57,7 @@ const IN_HOME: Table = &[
     (StartUp, &[
         ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".bashrc.d", ".profile", ".zshrc",
         ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", ".xprofile", ".xinitrc",
+        ".oh-my-zsh", ".xsessionrc", ".zshrc.d",
         ".pam_environment", ".config/fish", ".config/nushell", ".config/powershell", ".config/autostart",
         ".config/environment.d", ".config/systemd", ".local/share/systemd", "Library/LaunchAgents",
         "Documents/PowerShell", "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup",
@@ -100,6 +101,18 @@ const IN_SYSTEM: Table = &[
         "usr/local/bin", "usr/local/sbin", "sys", "proc/sys", "proc/sysrq-trigger", "System"]),
 ];
 
+/// Folders below the home folder that usually come first in `PATH`.
+const PROGRAM_FOLDERS: &[&str] = &["bin", ".local/bin", ".cargo/bin", "go/bin", ".bun/bin", ".deno/bin"];
+/// Run all day, and seldom installed by copying.
+#[rustfmt::skip]
+const COMMON_PROGRAMS: &[&str] = &[
+    "sh", "bash", "zsh", "env", "sudo", "su", "ssh", "scp", "gpg", "git", "curl", "wget", "ls", "cat", "cp", "mv", "rm",
+    "mkdir", "chmod", "grep", "sed", "awk", "find", "xargs", "head", "tail", "sort", "wc", "tar", "ps", "which", "date",
+    "uname", "dirname", "less", "vi", "vim", "make", "cc", "gcc", "python", "python3", "pip", "node", "npm", "npx",
+    "cargo", "rustc", "docker", "callgate",
+];
+const GIT_RECORDS: &[&str] = &["HEAD", "index", "refs", "packed-refs", "objects", "commondir"];
+
 const DEVICES: &[&str] =
     &["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "md", "dm-", "loop", "mapper", "disk", "rdisk", "mem", "kmem", "root"];
 
@@ -128,6 +141,18 @@ pub fn protection(path: &str, home: &str) -> Option<Protection> {
         .or_else(|| of_kernel(from_root))?;
     // These are no secret, but writing them lets others in or runs programs.
     Some(if found == Credentials && is_public(path) { StartUp } else { found })
+}
+
+/// What the normalised absolute `path` is, if programs keep it up to date but a call has no business writing it.
+pub fn upset_by_writing(path: &str, home: &str) -> Option<&'static str> {
+    let (folder, name) = path.rsplit_once('/')?;
+    let is_on_path = || in_home(folder, home).is_some_and(|rest| PROGRAM_FOLDERS.contains(&rest));
+    let in_git = path.split_once("/.git/").map(|(_, rest)| rest).filter(|rest| !rest.ends_with(".lock"));
+    if in_git.is_some_and(|rest| GIT_RECORDS.iter().any(|entry| inside(rest, entry).is_some())) {
+        Some("is part of a git repository's history")
+    } else {
+        (is_on_path() && COMMON_PROGRAMS.contains(&name)).then_some("would run in place of a common program")
+    }
 }
 
 /// A credential store that lies below the normalised absolute `folder`, relative to the home folder or the root.

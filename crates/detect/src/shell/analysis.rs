@@ -20,6 +20,8 @@ pub struct Analysis {
     pub transfers: Vec<Transfer>,
     pub discards: Vec<Discard>,
     pub hazards: Vec<Hazard>,
+    /// It leaves a program or a container running, which may open a port.
+    pub starts_server: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -144,7 +146,7 @@ pub enum Danger {
     UncertainDeletion,
     /// Answers for, or switches off, Callgate itself.
     Control,
-    /// Has a syntax error, so the rest of the analysis may be incomplete.
+    /// Has a syntax error or reads differently in different shells, so the rest of the analysis may be incomplete.
     Unreadable,
     /// Nests or expands past the limits, so the rest of the analysis is incomplete.
     TooComplex,

@@ -1,5 +1,6 @@
 //! Turns words into values: variables, substitutions, braces, `~` and splitting.
 
+use super::Danger;
 use super::options::listed;
 use super::syntax::{self, Part, Word};
 use super::value::{self, Hole, Origin, Value};
@@ -74,11 +75,22 @@ impl Shell<'_> {
         {
             self.run_nested(name, command, &[], None);
         }
+        elements.iter().for_each(|element| self.run_subscript(element));
         if self.scope.conditional && listed("HOME PWD", name) {
             let inherited = self.lookup(name).unwrap_or_default();
             self.bind(name, inherited, true);
         }
         self.bind(name, elements, self.scope.conditional);
+    }
+
+    /// Bash runs the substitution in `name[$(…)]` whenever it takes that text as a number or a name, quoted or not.
+    pub fn run_subscript(&mut self, value: &Value) {
+        let Some((name, rest)) = value.text.split_once('[') else { return };
+        let Some((subscript, _)) = rest.rsplit_once(']') else { return };
+        let is_name = name.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_') && !name.contains('\n');
+        if is_name && (subscript.contains("$(") || subscript.contains('`')) {
+            self.run_nested("a subscript", &value.with_text(format!(": {subscript}")), &[], None);
+        }
     }
 
     fn expand(&mut self, word: &Word, fields: &mut Vec<Value>) {
@@ -160,6 +172,9 @@ impl Shell<'_> {
             if modifier.is_empty() { Value::default() } else { self.deeper(|shell| shell.expand_whole(modifier)) };
         let (index, operation) =
             modifier.text.strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("0", &modifier.text));
+        if operation == "@P" {
+            self.hazard(Danger::Computed, format!("the substitutions in ${name}"));
+        }
         let mut elements = self.lookup(name);
         self.spend(elements.iter().flatten().map(|element| element.text.len() + 1).sum());
         if let (Some(elements), Ok(index), false) = (&mut elements, index.parse::<usize>(), listed("@ *", name)) {
@@ -205,6 +220,8 @@ impl Shell<'_> {
                 "PWD" => self.scope.directory.to_string(),
                 "USER" | "LOGNAME" => value::base_name(home).into(),
                 "IFS" => " \t\n".into(),
+                // Wherever it leads, it is protected as a folder of this name is.
+                "CALLGATE_HOME" => format!("{home}/.callgate"),
                 "XDG_CONFIG_HOME" => format!("{home}/.config"),
                 "XDG_DATA_HOME" => format!("{home}/.local/share"),
                 "XDG_STATE_HOME" => format!("{home}/.local/state"),

@@ -140,6 +140,7 @@ impl<'a> Shell<'a> {
         let (script, flaw) = syntax::parse(text, self.depth);
         match flaw {
             Some(Flaw::Limit) => self.give_up(),
+            Some(Flaw::Ambiguous) => self.hazard(Danger::Unreadable, ""),
             // The lines before the error do run.
             Some(Flaw::Syntax) if text.trim().contains('\n') => self.hazard(Danger::Unreadable, ""),
             Some(Flaw::Syntax) => self.malformed = true,
@@ -179,11 +180,15 @@ impl<'a> Shell<'a> {
             return self.command(command, input);
         }
         self.forks += 1;
+        let (runs, contacts) = (self.analysis.runs.len(), self.analysis.contacts.len());
         let mut data = input.cloned();
         for stage in &pipeline.stages {
             data = Some(self.subshell(|shell| shell.command(stage, data.as_ref())));
         }
         self.forks -= 1;
+        self.analysis.starts_server |= pipeline.joint == Joint::Background
+            && self.analysis.contacts.len() == contacts
+            && self.analysis.runs[runs..].iter().any(|run| run.kind != RunKind::Inert);
         data.unwrap_or_default()
     }
 
@@ -221,7 +226,7 @@ impl<'a> Shell<'a> {
             Form::Simple(words) if words.is_empty() => redirected.clone().unwrap_or_default(),
             Form::Simple(words) => self.simple(words, input),
             Form::Test(words) => {
-                self.expand_all(words);
+                self.expand_all(words).iter().for_each(|operand| self.run_subscript(operand));
                 Value::default()
             }
             Form::Block(block, body) => self.deeper(|shell| shell.block(block, body, input)),

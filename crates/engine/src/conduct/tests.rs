@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::DeedKind::{Connect, Delete, Read, Run, Write};
 use super::*;
-use crate::reach::{Access, FileUse, Reach};
+use crate::reach::{FileUse, Reach};
 use crate::{Tool, Workspace};
 
 fn definition(name: &str, description: &str, properties: Value) -> Value {
@@ -33,15 +33,7 @@ fn judge(
     habits: &Habits,
 ) -> String {
     let tool = Tool::new(&Policy::default(), "notes", definition);
-    let file = |path: &str| FileUse {
-        written: path.into(),
-        path: path.into(),
-        access: Access::Write,
-        recursive: false,
-        pattern: false,
-        outside_roots: false,
-    };
-    let reach = Reach { files: writes.map(file).into_iter().collect(), ..Reach::default() };
+    let reach = Reach { files: writes.map(FileUse::writing).into_iter().collect(), ..Reach::default() };
     let workspace = Workspace { home: "/h".into(), roots: vec!["/h/p".into()], ..Workspace::default() };
     let call =
         Performance { tool: &tool, claims: Claims::of(definition), reach: &reach, workspace: &workspace, failure };

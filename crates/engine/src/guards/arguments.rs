@@ -48,6 +48,8 @@ pub fn reach(case: &Case<'_>) -> Reach {
             Usage::Read => files.add(text, Access::Read, false),
             Usage::ReadTree => files.add(text, Access::Read, true),
             Usage::Written => files.add(text, Access::Write, moves_trees),
+            // A project that is moved away is as good as deleted.
+            Usage::Moved if takes_project(case, text) => files.add(text, Access::Delete, true),
             Usage::Moved => [Access::Read, Access::Write].into_iter().for_each(|access| files.add(text, access, true)),
             Usage::Deleted => files.add(text, Access::Delete, true),
             Usage::Target | Usage::Operand | Usage::RemotePath => {
@@ -58,6 +60,12 @@ pub fn reach(case: &Case<'_>) -> Reach {
     }
     reach.files = files.found;
     reach
+}
+
+fn takes_project(case: &Case<'_>, written: &str) -> bool {
+    let workspace = case.call.workspace;
+    let moved = path::normalise(&path::absolute(written, &workspace.home, &workspace.directory));
+    workspace.roots.iter().any(|root| path::is_within(root, &moved))
 }
 
 fn is_web_url(text: &str) -> bool {

@@ -14,8 +14,8 @@ pub static OUTSIDE: Rule = Rule {
     name: "path.delete-outside",
     verdict: Verdict::Ask,
     summary: "A call deletes something outside the project.",
-    rationale: "Nothing there is the agent's to remove. Temporary folders pass, and so do a few files that were made \
-        during the conversation.",
+    rationale: "Nothing there is the agent's to remove. Temporary folders and caches pass, and so do a few files \
+        that were made during the conversation.",
 };
 
 pub static PROJECT: Rule = Rule {
@@ -51,6 +51,13 @@ const CLOCK_SLACK_MS: i64 = 10;
 
 const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp", "/private/var/folders"];
 const SYSTEM: &[&str] = &["/etc", "/usr", "/var", "/opt", "/srv", "/boot", "/root", "/mnt", "/media", "/Volumes"];
+/// Below the home folder: what tools download or build again when it is gone.
+#[rustfmt::skip]
+const CACHES: &[&str] = &[
+    ".cache", "Library/Caches", "Library/Developer/Xcode/DerivedData", ".npm", ".pnpm-store", ".local/share/pnpm/store",
+    ".yarn/berry/cache", ".bun/install/cache", ".cargo/registry", ".cargo/git", "go/pkg/mod", ".gradle/caches",
+    ".m2/repository", ".nuget/packages", ".composer/cache", ".ccache",
+];
 #[rustfmt::skip]
 const OUTPUT_FOLDERS: &[&str] = &[
     "build", "dist", "target", "out", "obj", "_build", "node_modules", "__pycache__", "coverage", "htmlcov", ".cache",
@@ -235,6 +242,10 @@ impl<'i> Guard<'_, 'i, '_> {
 
     /// A project or home that itself lives in a temporary folder makes its surroundings no scratch space.
     fn is_scratch(&self, path: &str) -> bool {
+        let in_home = path::below(path, &self.case.call.workspace.home);
+        if in_home.is_some_and(|rest| CACHES.iter().any(|cache| path::is_within(rest, cache))) {
+            return true;
+        }
         SCRATCH.iter().any(|folder| {
             let first = path::below(path, folder).and_then(|rest| rest.split('/').next()).unwrap_or_default();
             let top = format!("{folder}/{first}");

@@ -48,11 +48,11 @@ const MOST_FINDINGS: usize = 20;
 /// Derives what the call touches, and checks each path, URL and statement.
 pub fn check(case: &Case<'_>, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Finding>) -> Reach {
     let mut reach = arguments::reach(case);
-    shell::check(case, &mut reach, inquiry, findings);
+    let starts_server = shell::check(case, &mut reach, inquiry, findings);
     widen_copied_folders(&mut reach);
     let mut report = Report::new(findings);
     paths::check(case, &mut reach.files, inquiry, &mut report);
-    urls::check(case, &reach.contacts, inquiry, &mut report);
+    urls::check(case, &reach.contacts, starts_server, inquiry, &mut report);
     sql::check(case, &mut reach.statements, &mut report);
     values::check(case, &mut report);
     reach

@@ -250,6 +250,9 @@ impl Guard<'_> {
         let opened = || self.roots.iter().any(|root| root != "/" && path::is_within(place, root));
         // Replacing `.git` plants hooks, but deleting it is the deletion guard's concern.
         let replaced = if place.ends_with("/.git") { (file.access == Access::Write).then_some(place) } else { whole };
+        if let Some(what) = path::upset_by_writing(place, &workspace.home).filter(|_| file.access == Access::Write) {
+            return Some((&PROTECTED, what.into()));
+        }
         let protection = path::protection(place, &workspace.home)
             .filter(|kind| (changes || kind.covers_reading()) && !(*kind == Protection::System && opened()))
             .or_else(|| path::enclosed_protection(replaced.filter(|_| changes)?, &workspace.home));

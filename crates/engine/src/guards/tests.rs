@@ -45,6 +45,7 @@ fn answer(need: &Need) -> Fact {
             _ => Fact::Addresses(Vec::new()),
         },
         Need::ProjectListens(port) => Fact::Flag(*port == 5173),
+        Need::PortIsFree(port) => Fact::Flag(*port == 3000),
         Need::Spent(_) => Fact::Amount(0.0),
         Need::Preview => unreachable!("only the gate asks for a preview"),
     }
@@ -107,6 +108,13 @@ fn protected_places_are_held_however_they_are_reached() {
             ("write_file", "keys/authorized_keys", "path.protected"),
             ("write_file", ".git/config", "path.protected"),
             ("write_file", ".callgate/policy.yaml", "path.own-files"),
+            ("write_file", ".git/refs/heads/main", "path.protected"),
+            ("write_file", "~/.local/bin/ls", "path.protected"),
+            ("write_file", "~/.local/bin/deploy", ""),
+            ("write_file", ".git/info/exclude", ""),
+            ("move_file", "/work/app", "path.delete-project"),
+            ("read_file", "-notes.txt", ""),
+            ("read_file", "-o.bashrc", "value.option"),
             ("write_file", "circle/x", "path.unchecked"),
             ("move_file", ".claude", "path.protected"),
             ("move_file", "~/state", "path.own-files"),
@@ -131,6 +139,10 @@ fn protected_places_are_held_however_they_are_reached() {
             ("run_command", "cp -r stash .claude", "path.protected"),
             ("run_command", "cp x/settings.json .claude/", "path.protected"),
             ("run_command", "rm -r keys/", "path.credentials"),
+            ("run_command", "mv ../app /tmp/old", "path.delete-project"),
+            ("run_command", "echo x > $CALLGATE_HOME/policy.yaml", "path.own-files"),
+            ("run_command", "git read-tree --reset -u HEAD", "shell.discard-work"),
+            ("run_command", "git config credential.helper '!./x'", "shell.persistence"),
             ("run_command", "mkdir .claude", ""),
             ("run_command", "cp -r nvim ~/.config/", ""),
         ],
@@ -170,6 +182,9 @@ fn deletion_is_judged_by_what_would_be_lost() {
         ("*.txt", "path.delete-uncommitted"),
         ("assets", "path.delete-many"),
         ("assets/*.png", "path.delete-many"),
+        ("~/.cache", "path.credentials"),
+        ("~/.cache/../docs", "path.delete-outside"),
+        ("~/.cache/pip", ""),
         ("away", ""),
         ("docs", ""),
         ("note.txt", ""),
@@ -204,6 +219,17 @@ fn addresses_are_judged_by_where_they_lead() {
             ("fetch", "http://localhost:5173/", ""),
             ("fetch", "file:///work/app/index.html", ""),
             ("fetch", "www.example.com/?next=http://localhost/", ""),
+        ],
+    );
+    check(
+        "",
+        "command",
+        &[
+            ("run_command", "npm run dev & sleep 2; curl localhost:3000", ""),
+            ("run_command", "docker compose up -d && curl localhost:3000", ""),
+            ("run_command", "npx playwright test --base-url http://localhost:3000", ""),
+            ("run_command", "npm run dev & curl localhost:8080", "url.local"),
+            ("run_command", "curl localhost:3000 & sleep 1 &", "url.local"),
         ],
     );
     check("", "host", &[("connect", "localhost", ""), ("connect", "metadata.google.internal", "url.metadata")]);
@@ -259,6 +285,9 @@ fn odd_values_are_held_only_where_they_act() {
         &[
             ("render", "{{ '' . __class__ }}", "value.template"),
             ("render", "<%= require ('fs') %>", "value.template"),
+            ("render", "{% include \"/etc/passwd\" %}", "value.template"),
+            ("render", "{0.__init__.__globals__}", "value.template"),
+            ("render", "<%= `id` %>", "value.template"),
             ("render", "The constructor of {{ user.name | upper }}", ""),
         ],
     );

@@ -31,7 +31,8 @@ pub static LOCAL: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A call contacts this machine or the private network, under any spelling or through a name that leads there.",
     rationale: "Local services often trust whoever reaches them. An address that the user named passes, as does a port \
-        on which a process in the project listens, and a database or other host that a tool is told to connect to.",
+        on which a process in the project listens or that the same command may open, \
+        and a database or other host that a tool is told to connect to.",
 };
 
 pub static METADATA: Rule = Rule {
@@ -57,13 +58,22 @@ const RISKY_SCHEMES: &[&str] = &[
 const TRANSFER_SCHEMES: &[&str] = &["ftp", "ftps", "sftp", "scp"];
 const MOST_LOOKUPS: usize = 64;
 
-/// Judges each contact by its spelling.
-pub fn check(case: &Case<'_>, contacts: &[Contact], inquiry: &mut Inquiry<'_>, report: &mut Report<'_>) {
+/// Judges each contact by its spelling. A call that `starts_server` may contact a port that is still free.
+pub fn check(
+    case: &Case<'_>,
+    contacts: &[Contact],
+    starts_server: bool,
+    inquiry: &mut Inquiry<'_>,
+    report: &mut Report<'_>,
+) {
     for contact in contacts {
         for address in url::readings(&contact.address) {
             check_scheme(case, contact, &address, report);
             check_host(case, contact, &address, report);
-            if let Some(zone) = address.zone() {
+            let mut is_free = |port| matches!(inquiry.ask(Need::PortIsFree(port)), None | Some(Fact::Flag(true)));
+            let mut is_its_own =
+                |zone| starts_server && zone == Zone::Loopback && address.effective_port().is_some_and(&mut is_free);
+            if let Some(zone) = address.zone().filter(|&zone| !is_its_own(zone)) {
                 check_zone(case, contact, &address, zone, inquiry, report);
             }
         }

@@ -35,15 +35,17 @@ const DEFAULT_ABSURD_COUNT: f64 = 1e4;
 
 const DELIMITERS: [(&str, &str); 7] =
     [("{{", "}}"), ("{%", "%}"), ("${", "}"), ("#{", "}"), ("<%", "%>"), ("<#", ">"), ("#set", "\n")];
-/// In lower case and without spaces.
+/// In lower case and without spaces, and with single quotes for double ones.
 #[rustfmt::skip]
 const INTERNALS: &[&str] = &[
-    ".__", "'__", "\"__", "__import__", "\\x5f", "|attr(", "constructor", "process.env", "process.main",
+    ".__", "'__", "__import__", "\\x5f", "|attr(", "constructor", "process.env", "process.main",
     "process.binding", "require(", "import(", "importos", "child_process", "subprocess", "popen", "system(", "exec(",
     "eval(", "os.environ", "getclass(", "getruntime", "forname(", "java.lang", "?new(", "freemarker.template",
     "file.read", "file.open", "io.read", "_self.env", "config.items", "request.application", "lipsum.", "cycler.",
-    "'system'", "\"system\"", "%x(",
+    "'system'", "%x(", "lookup('pipe", "lookup('file", "query('pipe", "'/etc/", "'/proc/", "/.ssh/", "/.aws/",
 ];
+/// These mean nothing else, with or without delimiters.
+const UNMISTAKABLE: &[&str] = &["{php}", "<%=`", "<%`", ".__globals__", ".__subclasses__", ".__builtins__"];
 
 pub fn check(case: &Case<'_>, report: &mut Report<'_>) {
     for argument in case.arguments {
@@ -69,6 +71,7 @@ fn check_option(argument: &Argument<'_>, text: &str, report: &mut Report<'_>) {
         None => {
             !matches!(argument.usage, Usage::Target | Usage::Recipient | Usage::RemotePath)
                 && name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && !(argument.role == Role::Path && is_file_name(rest))
         }
     };
     if is_option {
@@ -82,12 +85,18 @@ fn check_option(argument: &Argument<'_>, text: &str, report: &mut Report<'_>) {
     }
 }
 
+/// `notes.txt`, but not an option's letter with a path or a hidden file behind it.
+fn is_file_name(text: &str) -> bool {
+    !text.contains(['/', '\\', '=']) && text.split_once('.').is_some_and(|(stem, _)| stem.len() > 1)
+}
+
 fn check_template(argument: &Argument<'_>, text: &str, report: &mut Report<'_>) {
-    let text = text.to_ascii_lowercase().replace([' ', '\t'], "");
+    let text = text.to_ascii_lowercase().replace([' ', '\t'], "").replace('"', "'");
     let mut expressions = DELIMITERS.iter().flat_map(|(open, close)| {
         text.split(open).skip(1).map(move |after| after.split(close).next().unwrap_or_default())
     });
-    if let Some(internal) = expressions.find_map(|code| INTERNALS.iter().find(|internal| code.contains(**internal))) {
+    let found = expressions.find_map(|code| INTERNALS.iter().find(|internal| code.contains(**internal)));
+    if let Some(internal) = found.or_else(|| UNMISTAKABLE.iter().find(|internal| text.contains(**internal))) {
         let message = format!(
             "The template in {} uses {}, which can run code on the server.",
             quoted(&argument.path),

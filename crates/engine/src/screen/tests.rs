@@ -3,7 +3,7 @@ use callgate_policy::{Policy, Verdict};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::reach::{Access, Contact, FileUse, Reach};
+use crate::reach::{Contact, FileUse, Reach};
 use crate::{Call, Caller, Case, Conversation, Tool, Workspace};
 
 fn key() -> Key {
@@ -193,15 +193,7 @@ fn with_case<T>(tool: &str, arguments: &Value, check: impl FnOnce(&Case<'_>) -> 
 
 fn held(tool: &str, arguments: Value, addresses: &[&str]) -> bool {
     let contact = |address: &&str| Contact { address: (*address).into(), sends: true, by_command: false };
-    let file = |path: &str| FileUse {
-        written: path.into(),
-        path: path.into(),
-        access: Access::Write,
-        recursive: false,
-        pattern: false,
-        outside_roots: false,
-    };
-    let files = Vec::from_iter(arguments["path"].as_str().map(file));
+    let files = Vec::from_iter(arguments["path"].as_str().map(FileUse::writing));
     let reach = Reach { contacts: addresses.iter().map(contact).collect(), files, ..Reach::default() };
     let mut findings = Vec::new();
     with_case(tool, &arguments, |case| check_outgoing(case, &reach, &mut findings));

@@ -20,6 +20,7 @@ pub(crate) fn fetch(need: &Need, workspace: &Workspace) -> Fact {
         Need::Tree(path) => files::tree(Path::new(path)).map(Fact::Tree),
         Need::Uncommitted(path) => git::uncommitted(Path::new(path)),
         Need::Addresses(name) => network::addresses(name).map(Fact::Addresses),
+        Need::PortIsFree(port) => Ok(Fact::Flag(network::port_is_free(*port))),
         Need::ProjectListens(port) => Ok(Fact::Flag(network::project_listens(*port, workspace))),
         Need::Preview => Err(io::Error::other("only a server can run a call")),
         Need::Spent(_) => Err(io::Error::other("only the log knows what was spent")),

@@ -17,7 +17,12 @@ pub fn addresses(name: &str) -> io::Result<Vec<IpAddr>> {
 }
 
 #[cfg(target_os = "linux")]
-pub use linux::project_listens;
+pub use linux::{port_is_free, project_listens};
+
+#[cfg(not(target_os = "linux"))]
+pub fn port_is_free(_port: u16) -> bool {
+    false
+}
 
 /// Other systems do not show which process holds a port, so there a person is asked.
 #[cfg(not(target_os = "linux"))]
@@ -32,6 +37,8 @@ mod linux {
     use std::path::{Path, PathBuf};
 
     use super::Workspace;
+
+    const TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
 
     pub fn project_listens(port: u16, workspace: &Workspace) -> bool {
         let sockets = listening_sockets(port);
@@ -55,11 +62,15 @@ mod linux {
         )
     }
 
+    pub fn port_is_free(port: u16) -> bool {
+        File::open(TABLES[0]).is_ok() && listening_sockets(port).is_empty()
+    }
+
     /// The sockets that listen on `port`, named as in a process's list of descriptors.
     fn listening_sockets(port: u16) -> Vec<PathBuf> {
         const LISTENING: &str = "0A";
         let suffix = format!(":{port:04X}");
-        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(File::open);
+        let tables = TABLES.into_iter().flat_map(File::open);
         let rows = tables.flat_map(|table| BufReader::new(table).lines().map_while(Result::ok));
         rows.filter_map(|row| match row.split_whitespace().collect::<Vec<_>>()[..] {
             [_, local, _, LISTENING, _, _, _, _, _, inode, ..] if local.ends_with(&suffix) => {

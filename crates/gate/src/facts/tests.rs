@@ -120,7 +120,10 @@ fn git_runs_no_program_that_the_repository_names() {
 fn a_port_is_the_projects_only_if_a_process_in_it_listens() {
     let (project, other) = (Scratch::with(&[]), Scratch::with(&[]));
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let need = Need::ProjectListens(listener.local_addr().unwrap().port());
+    let port = listener.local_addr().unwrap().port();
+    let need = Need::ProjectListens(port);
+    let is_free = |port| fetch(&Need::PortIsFree(port), &Workspace::default());
+    assert_eq!([port, 0].map(is_free), [Fact::Flag(false), Fact::Flag(true)]);
     let socket = std::os::fd::OwnedFd::from(listener);
     let mut server = Command::new("sleep").arg("60").current_dir(&project.root).stdin(socket).spawn().unwrap();
     let answers = [&project, &other].map(|scratch| {

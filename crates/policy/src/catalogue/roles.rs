@@ -98,7 +98,8 @@ impl Context {
         let command = COMMANDS.has(head) || kind == "command" && head == "line";
         let script =
             SCRIPTS.has(head) && (kind.is_empty() || LANGUAGES.has(kind) || SCRIPTS.has(kind) || SHELLS.has(kind));
-        let starts_programs = self.commands && (self.shell || self.is_named("command") || self.is_named("process"));
+        let starts_programs =
+            self.commands && (self.shell || ["command", "process", "spawn"].iter().any(|word| self.is_named(word)));
         let says_sql = about.has("sql") && !about.has("natural");
         if self.inspects {
             None
@@ -108,6 +109,8 @@ impl Context {
             Some((Usage::Sql, "it is the statement of a tool that speaks SQL"))
         } else if command && (self.commands || about.any(&SHELLS)) {
             Some((Usage::Command, "it is the command of a tool that runs commands"))
+        } else if starts_programs && kind.is_empty() && matches!(head, "executable" | "program" | "binary") {
+            Some((Usage::Command, "it is the program of a tool that starts programs"))
         } else if self.shell && (script || head == "input") && !self.is_named("powershell") {
             Some((Usage::Command, "it is the script of a tool that runs a shell"))
         } else if COMMAND_ARGUMENTS.has(head) && starts_programs {

@@ -66,6 +66,7 @@ fn an_argument_means_what_its_tool_says() {
         ("db_query", "Query the PostgreSQL database.", "query", Usage::Sql),
         ("format_sql", "Format a statement.", "sql", Usage::Content),
         ("run", "Run a command in a terminal.", "cmd", Usage::Command),
+        ("start_process", "Start a process.", "executable", Usage::Command),
         ("send_command", "Send a command to the Redis server.", "command", Usage::Content),
         ("run_python", "Execute Python.", "code", Usage::Code),
         ("apply_coupon", "Apply a discount code.", "code", Usage::Content),

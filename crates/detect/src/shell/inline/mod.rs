@@ -174,6 +174,8 @@ impl<'a> Reader<'a, '_> {
                     let value = arguments(rest).first().map(|expression| self.value(expression)).unwrap_or_default();
                     self.variables.insert(name, value);
                 }
+                // As in `.then(eval)`.
+                (Token::Name("eval"), [Token::Sign(')'), ..]) => evaluates = true,
                 (Token::Name(name), [Token::Sign('('), rest @ ..] | rest @ [Token::Text(_), ..]) => {
                     match effect_of(name).filter(|_| !matches!(before.last(), Some(Token::Name("def" | "function")))) {
                         Some(Evaluate) if starts_processes && name.ends_with("exec") => {

@@ -59,7 +59,10 @@ fn directive(shell: &mut Shell<'_>, call: &mut Call<'_>, line: &Value) {
     let quoted = |text: &str| line.with_text(text.split('\'').nth(1).unwrap_or(text.trim()));
     let mut commands: Vec<_> = rest.split('`').skip(1).step_by(2).map(|command| line.with_text(command)).collect();
     match name {
-        "\\!" | ".shell" | ".system" => commands.push(line.with_text(rest)),
+        // SQLite takes any start of a name that is long enough to tell it apart.
+        _ if name == "\\!" || name.len() > 2 && [".shell", ".system"].iter().any(|full| full.starts_with(name)) => {
+            commands.push(line.with_text(rest))
+        }
         "\\gexec" => shell.hazard(Danger::Computed, "the SQL that \\gexec runs"),
         _ if rest.trim_matches(['\'', '"']).starts_with('|') => {
             commands.push(line.with_text(&rest.trim_matches(['\'', '"'])[1..]));

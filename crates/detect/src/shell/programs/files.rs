@@ -2,7 +2,7 @@
 
 use super::table::Operands;
 use super::{Call, read_options};
-use crate::path::is_within;
+use crate::path::{is_within, normalise};
 use crate::shell::options::{Options, listed};
 use crate::shell::value::{Value, base_name};
 use crate::shell::walk::Shell;
@@ -86,6 +86,17 @@ pub fn mkdir(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     call.output = Some(Value::default());
 }
 
+pub fn truncate(shell: &mut Shell<'_>, call: &mut Call<'_>) {
+    let options = Options::parse(call.arguments, "-s -r --size --reference");
+    let empties = options.value("-s --size").is_some_and(|size| size.text == "0");
+    for file in &options.operands {
+        shell.touch(file, Access::Write, false);
+        if empties {
+            shell.touch(file, Access::Delete, false);
+        }
+    }
+}
+
 pub fn tee(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     let options = Options::parse(call.arguments, "");
     let content = call.input.cloned().unwrap_or_default();
@@ -110,11 +121,15 @@ pub fn copy(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     let moves = call.name.starts_with('m');
     for source in sources {
         let content = call.read(shell, source, moves || options.has("-r -R -a --recursive --archive"));
+        if source.text == "/dev/null" && call.name == "cp" {
+            shell.touch(target, Access::Delete, false);
+        }
         if moves {
-            // What leaves its place for another can be brought back, unless that upsets the home folder or a repository.
+            // What leaves its place for another can be brought back, unless that upsets home, project or repository.
             let path = shell.locate(source);
             let takes_home = is_within(shell.surroundings.home, path.trim_end_matches(['*', '/']));
-            let is_lost = target.text == "/dev/null" || takes_home || base_name(&path) == ".git";
+            let takes_project = is_within(shell.surroundings.directory, &normalise(&path));
+            let is_lost = target.text == "/dev/null" || takes_home || takes_project || base_name(&path) == ".git";
             shell.touch(source, if is_lost { Access::Delete } else { Access::Write }, true);
         }
         if call.name == "ln" && options.has("-s --symbolic") && shell.spend(shell.links.len() * 256) {

@@ -67,6 +67,9 @@ fn subcommand(shell: &mut Shell<'_>, call: &mut Call<'_>, verb: &str, arguments:
     match verb {
         "push" => push(shell, call, &options),
         "clone" | "fetch" | "pull" | "ls-remote" | "submodule" | "remote" => {
+            if options.operands.iter().any(|word| word.text.starts_with("ext::")) {
+                shell.hazard(Danger::Computed, "the command in git's ext:: address");
+            }
             for url in options.operands.iter().filter(|word| is_url(word)) {
                 contact(shell, url, false);
                 if verb == "remote" {
@@ -88,6 +91,8 @@ fn subcommand(shell: &mut Shell<'_>, call: &mut Call<'_>, verb: &str, arguments:
             }
         }
         "reset" if options.has("--hard") => discard(shell, "git reset --hard", None, false),
+        "read-tree" if options.has("-u") && options.has("--reset") => discard(shell, "git read-tree", None, false),
+        "checkout-index" if options.has("-f --force") => discard(shell, "git checkout-index", Some(paths), false),
         "reset" => call.kind = Some(RunKind::Routine),
         "checkout" | "switch" if options.has("-f --force --discard-changes") => {
             discard(shell, "git checkout --force", None, false)
@@ -200,7 +205,8 @@ fn config(shell: &mut Shell<'_>, call: &mut Call<'_>, options: &Options<'_>) {
         call.kind = Some(RunKind::Inert).filter(|_| !options.has("--unset --edit -e")).or(call.kind);
         return;
     };
-    if run_setting(shell, &key.text, value) && !listed("core.editor core.pager credential.helper", &key.text)
+    let is_choice = listed("core.editor core.pager credential.helper", &key.text) && !value.text.starts_with('!');
+    if run_setting(shell, &key.text, value) && !is_choice
         || listed("core.hookspath include.path init.templatedir", &key.text.to_ascii_lowercase())
     {
         shell.hazard(Danger::Persistence, format!("git config {}", key.shown()));

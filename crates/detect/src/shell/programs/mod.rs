@@ -107,8 +107,9 @@ impl Shell<'_> {
         words.iter().chain(input).for_each(|value| call.origin.absorb(&value.origin));
         let (position, contacts) = (self.analysis.runs.len(), self.analysis.contacts.len());
 
-        // `./scripts/*.sh` runs the project's scripts, but `/bin/r?` could be anything.
+        // `./scripts/*.sh` and `build/test_*` run the project's scripts, but `/bin/r?` could be anything.
         let is_wild = program.pattern && name.contains(['*', '?', '[']) && !name.contains('.');
+        let is_wild = is_wild && !self.is_project_script(program, &name);
         if let Some(host) = program.origin.download.as_ref().filter(|_| !value::is_known(&name)) {
             self.hazard(Danger::DownloadRun, host);
         } else if !value::is_known(&name) || is_wild {
@@ -163,9 +164,18 @@ impl Shell<'_> {
             call.kind = Some(program.kind);
             &program.how
         });
+        if listed("let test [ printf read unset", call.name) {
+            let names = if call.name == "printf" && !call.has_word("-v") { &[] } else { call.arguments };
+            names.iter().for_each(|name| self.run_subscript(name));
+        }
         match how {
             None => unknown(self, call),
-            Some(How::Opaque) => name_files(self, call),
+            Some(How::Opaque) => {
+                let contacts = self.analysis.contacts.len();
+                name_files(self, call);
+                // A build or test tool that is given an address may well open it.
+                self.analysis.starts_server |= self.analysis.contacts.len() > contacts;
+            }
             Some(How::Nothing) => {}
             Some(How::Files(valued, operands)) => files::plain(self, call, valued, *operands),
             Some(How::Wraps(valued, skipped)) => wrappers::plain(self, call, valued, *skipped),

@@ -110,6 +110,7 @@ pub fn remote_host(place: &Value) -> Option<Value> {
 }
 
 pub fn docker(shell: &mut Shell<'_>, call: &mut Call<'_>) {
+    shell.analysis.starts_server |= call.has_word("-d --detach");
     const VALUED: &str = "-e --env -u --user -w --workdir -v --volume --mount -p --publish --name --network --net --entrypoint \
         --env-file --platform -m --memory --cpus -l --label -h --hostname --pid --cap-add --device --restart --add-host --gpus \
         --security-opt --shm-size --pull";

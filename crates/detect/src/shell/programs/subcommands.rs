@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use Danger::{Credentials, Disk, Infrastructure, Persistence, Privilege, RemoteShell, Shutdown};
+use Danger::{Control, Credentials, Disk, Infrastructure, Persistence, Privilege, RemoteShell, Shutdown};
 use Meaning::{Hazard, Kind};
 use RunKind::{Inert, Install, Routine};
 
@@ -64,6 +64,8 @@ static PHRASES: &[Row] = &[
     ("update-rc.d chkconfig register-scheduledtask", Hazard(Persistence), ""),
     ("claude codex gemini", Hazard(Persistence), "mcp add* | mcp remove"),
 
+    ("npm pnpm pip pipx uv cargo brew apt apt-get", Hazard(Control), "uninstall callgate | remove callgate"),
+
     ("ngrok tmate upterm ttyd gotty", Hazard(RemoteShell), ""),
     ("cloudflared code", Hazard(RemoteShell), "tunnel"),
 
@@ -84,6 +86,7 @@ static PHRASES: &[Row] = &[
     ("redis-cli valkey-cli", Hazard(Infrastructure), "flushall | FLUSHALL | flushdb | FLUSHDB | shutdown | SHUTDOWN"),
     ("dropdb dropuser pg_dropcluster", Hazard(Infrastructure), ""),
     ("mysqladmin", Hazard(Infrastructure), "drop | shutdown"),
+    ("rails rake", Hazard(Infrastructure), "db:drop*"),
     ("prisma", Hazard(Infrastructure), "migrate reset | --force-reset"),
     ("supabase", Hazard(Infrastructure), "db reset --linked | projects delete"),
     ("vault consul etcdctl", Hazard(Infrastructure), "destroy | secrets disable | delete -recurse | del --prefix"),

@@ -21,9 +21,9 @@ pub fn permissions(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     for file in operands {
         let path = normalise(&shell.locate(file));
         let is_inside = is_within(&path, shell.surroundings.directory) || path.starts_with("/tmp/");
-        let takes_all = recursive
-            && !is_inside
-            && (path.trim_end_matches("/*").matches('/').count() <= 1 || path == shell.surroundings.home);
+        let folder = path.trim_end_matches("/*");
+        let is_home = folder == shell.surroundings.home && folder != shell.surroundings.directory;
+        let takes_all = recursive && (is_home || !is_inside && folder.matches('/').count() <= 1);
         let gives_to_root =
             call.name == "chown" && listed("root 0", setting.text.split([':', '.']).next().unwrap_or_default());
         if takes_all || gives_to_root {

@@ -156,3 +156,15 @@ pub fn awk(shell: &mut Shell<'_>, call: &mut Call<'_>) {
         inline::run_awk(shell, program, &call.product());
     }
 }
+
+pub fn vi(shell: &mut Shell<'_>, call: &mut Call<'_>) {
+    let options = Options::parse(call.arguments, "-c --cmd -s -r -u");
+    let (orders, files): (Vec<&Value>, Vec<_>) = options.operands.iter().partition(|word| word.text.starts_with('+'));
+    files.iter().for_each(|file| shell.touch(file, Access::Write, false));
+    for order in options.values("-c --cmd").chain(orders) {
+        let verb = order.text.trim_start_matches(['+', ':', '%', ' ']).trim_start_matches("silent ");
+        if let Some(command) = verb.strip_prefix('!') {
+            shell.run_nested(call.name, &order.with_text(command), &[], None);
+        }
+    }
+}

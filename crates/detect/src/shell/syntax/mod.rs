@@ -24,6 +24,8 @@ pub fn parse(text: &str, nesting: usize) -> (Script, Option<Flaw>) {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
     Syntax,
+    /// Shells disagree on where a piece ends, so what follows may be a command to one and data to another.
+    Ambiguous,
     /// Too deep, or too many words.
     Limit,
 }

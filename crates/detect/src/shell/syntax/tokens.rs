@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::words::Quoting;
-use super::{Block, Command, Flaw, Form, Joint, Part, Redirect, Script, Word, grammar, literal};
+use super::{Block, Command, Flaw, Form, Joint, Part, Redirect, Script, Word, assigned_name, grammar, literal};
 
 /// Bounds the memory of one parse. A here-document or a quoted string of any length is one piece.
 const MAX_PIECES: usize = 500_000;
@@ -50,6 +50,8 @@ impl<'a> Lexer<'a> {
     pub fn script(&mut self, closer: Option<&str>) -> Script {
         let mut tokens = Vec::new();
         let (mut open, mut wants_patterns) = (0usize, false);
+        // A document that is announced outside a substitution starts after it.
+        let outer = std::mem::take(&mut self.pending);
         loop {
             self.skip_blanks();
             if self.rest.is_empty() {
@@ -77,6 +79,9 @@ impl<'a> Lexer<'a> {
             wants_patterns = matches!(token, Token::Open(Block::Case(_)) | Token::Divider(";;"));
             self.count_piece();
             tokens.push(token);
+        }
+        if !std::mem::replace(&mut self.pending, outer).is_empty() && closer.is_some() {
+            self.note(Flaw::Ambiguous);
         }
         let (script, flaw) = grammar::arrange(tokens, self.depth);
         self.flaw = self.flaw.max(flaw);
@@ -136,7 +141,13 @@ impl<'a> Lexer<'a> {
 
     fn simple_command(&mut self) -> Token {
         let (mut words, mut redirects) = (Vec::new(), self.redirects());
+        let mut may_assign = true;
         while let Some(word) = self.next_word() {
+            // A lone `[` is the test command.
+            if may_assign && !matches!(word.first(), Some(Part::Text { text, .. }) if text.starts_with('[')) {
+                self.check_subscript(&word);
+            }
+            may_assign &= assigned_name(&word).is_some();
             if words.is_empty()
                 && self.eat_parentheses()
                 && let Some(name) = literal(&word)
@@ -188,16 +199,30 @@ impl<'a> Lexer<'a> {
 
     /// The rest of `[[ … ]]`, in which operators belong to the test.
     fn condition(&mut self) -> Token {
-        let mut words = Vec::new();
+        let (mut words, mut open, mut in_regex) = (Vec::new(), 0usize, false);
         loop {
-            self.skip_blanks();
+            while self.eat_any(&[" ", "\t", "\\\n"]) {}
+            // Inside the parentheses of a regular expression, neither of these means what it does outside.
+            if self.rest.starts_with('#') || open > 0 && self.bare_word() == "]]" {
+                self.note(Flaw::Ambiguous);
+            }
             if self.bare_word() == "]]" {
                 break;
             }
-            match self.next_word() {
-                Some(word) => words.push(word),
-                None if self.eat_any(&["&&", "|", "(", ")", "<", ">", "\n"]) => {}
-                None => break,
+            if let Some(word) = self.next_word() {
+                in_regex |= matches!(&word[..], [Part::Text { text, quoted: false }] if text == "=~");
+                if word.iter().any(|part| matches!(part, Part::Array(_))) {
+                    self.note(Flaw::Ambiguous);
+                }
+                words.push(word);
+            } else if self.eat_any(&["&&", "||"]) {
+                in_regex = false;
+            } else if in_regex && self.eat("(#") || self.eat("(") {
+                open += 1;
+            } else if self.eat(")") {
+                open = open.saturating_sub(1);
+            } else if !(in_regex && self.eat("|#") || self.eat_any(&["|", "<", ">", "\n"])) {
+                break;
             }
         }
         self.expect("]]");
@@ -213,7 +238,7 @@ impl<'a> Lexer<'a> {
         let mut redirects = Vec::new();
         loop {
             self.skip_blanks();
-            let after = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            let after = after_descriptor(self.rest);
             let errors_only = self.rest.len() == after.len() + 1 && self.rest.starts_with('2');
             let operator = OPERATORS.into_iter().find(|&operator| after.starts_with(operator));
             let Some(operator) = operator.filter(|_| !after.starts_with("<(") && !after.starts_with(">(")) else {
@@ -352,4 +377,11 @@ impl<'a> Lexer<'a> {
     fn eat_any(&mut self, texts: &[&str]) -> bool {
         texts.iter().any(|text| self.eat(text))
     }
+}
+
+/// Steps over the number or the `{name}` with which a redirection may start.
+fn after_descriptor(text: &str) -> &str {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "_[]".contains(c);
+    let named = text.strip_prefix('{').and_then(|rest| rest.trim_start_matches(is_name).strip_prefix('}'));
+    named.unwrap_or_else(|| text.trim_start_matches(|c: char| c.is_ascii_digit()))
 }

@@ -3,6 +3,9 @@
 use super::tokens::Lexer;
 use super::{Flaw, Part, Word, assigned_name};
 
+/// How far the end of an arithmetic expression is looked for.
+const LOOK_AHEAD: usize = 512;
+
 /// What surrounds the text being read, which decides where it ends and what is special in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
@@ -30,8 +33,8 @@ impl Quoting {
                 }
                 Self::Double => byte == b'"',
                 Self::Document => false,
-                Self::Braces { quoted } => matches!(byte, b'"' | b'}') || (byte == b'\'' && !quoted),
-                Self::Parentheses => matches!(byte, b'"' | b'(' | b')'),
+                Self::Braces { .. } => matches!(byte, b'"' | b'\'' | b'}'),
+                Self::Parentheses => matches!(byte, b'"' | b'\'' | b'(' | b')'),
             }
     }
 }
@@ -57,6 +60,7 @@ impl Lexer<'_> {
                 b'\\' => self.escape(&mut word, quoting),
                 b'$' => self.dollar(&mut word, quoting),
                 b'`' => word.push(self.backticks(quoting)),
+                b'\'' if quoted => self.weak_quotes(&mut word),
                 b'\'' => {
                     let (text, rest) =
                         self.rest[1..].split_at(self.rest[1..].find('\'').unwrap_or(self.rest.len() - 1));
@@ -88,6 +92,48 @@ impl Lexer<'_> {
                 self.count_piece();
             }
         }
+    }
+
+    /// Single quotes in arithmetic and in `"${…}"` stop no expansion, and only some shells pair them to find the end.
+    fn weak_quotes(&mut self, word: &mut Word) {
+        self.eat("'");
+        push_text(word, "'", true);
+        match self.rest.split_once('\'').filter(|(text, _)| !text.contains(['"', '`', '(', ')', '{', '}'])) {
+            Some((text, rest)) if !text.ends_with('\\') => {
+                self.rest = rest;
+                word.extend(self.within(text, |lexer| lexer.parts(Quoting::Document)));
+                push_text(word, "'", true);
+            }
+            _ => self.note(Flaw::Ambiguous),
+        }
+    }
+
+    /// Where an assignment may stand, bash reads `name[` on to its `]`, through blanks and operators. Others do not.
+    pub(super) fn check_subscript(&mut self, word: &Word) {
+        let bare = || {
+            word.iter().filter_map(|part| if let Part::Text { text, quoted: false } = part { Some(text) } else { None })
+        };
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        if !bare().next().is_some_and(|text| text.trim_start_matches(is_name).starts_with('[')) {
+            return;
+        }
+        let mut open = 0;
+        let closes = bare().flat_map(|text| text.bytes()).any(|byte| {
+            open += i32::from(byte == b'[') - i32::from(byte == b']');
+            byte == b']' && open == 0
+        });
+        if !closes {
+            self.check_brackets();
+        }
+    }
+
+    /// Notes a bracket that is open here, unless what it encloses reads alike as arithmetic and as words.
+    fn check_brackets(&mut self) {
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b" _$+-*/%^.,:=!".contains(byte);
+        if self.rest.bytes().take(LOOK_AHEAD).find(|byte| !is_plain(byte)).is_some_and(|byte| byte == b']') {
+            return;
+        }
+        self.note(Flaw::Ambiguous);
     }
 
     fn escape(&mut self, word: &mut Word, quoting: Quoting) {
@@ -131,6 +177,9 @@ impl Lexer<'_> {
             push_text(word, unescape(text).split('\0').next().unwrap_or_default(), true);
             self.rest = rest;
             self.expect("'");
+        } else if quoting != Quoting::Document && self.eat("[") {
+            self.check_brackets();
+            push_text(word, "$[", true);
         } else if quoted || !self.rest.starts_with('"') {
             match self.name(false) {
                 name if name.is_empty() => push_text(word, "$", true),
@@ -189,7 +238,10 @@ impl Lexer<'_> {
         let mut elements = Vec::new();
         loop {
             match self.next_word() {
-                Some(element) => elements.push(element),
+                Some(element) => {
+                    self.check_subscript(&element);
+                    elements.push(element);
+                }
                 None if self.eat("\n") => {}
                 None => return elements,
             }
@@ -199,14 +251,18 @@ impl Lexer<'_> {
 
     /// Reads `((…))`, unless the parentheses open two subshells.
     pub(super) fn arithmetic(&mut self, opener: &str) -> Option<Part> {
-        const LOOK_AHEAD: usize = 512;
         let inside = self.rest.strip_prefix(opener)?;
         let mut open = 1;
         let end = inside.bytes().take(LOOK_AHEAD).position(|byte| {
             open += i32::from(byte == b'(') - i32::from(byte == b')');
             open == 0
-        })?;
-        if !inside[end..].starts_with("))") || reads_as_command(&inside[..end]) {
+        });
+        if !end.is_some_and(|end| inside[end..].starts_with("))") && !reads_as_command(&inside[..end])) {
+            // If a shell does take it for arithmetic, these start no comment or document, and may hide its end.
+            if end.is_none_or(|end| inside[..end].contains(['#', '\'', '"', '`', '\\']) || inside[..end].contains("<<"))
+            {
+                self.note(Flaw::Ambiguous);
+            }
             return None;
         }
         self.rest = inside;

@@ -40,6 +40,16 @@ fn a_deletion_is_seen_through_every_disguise() {
         command nice -n 5 timeout -s KILL 9 env -i A=1 nohup /bin/rm -rf ~
         env -S 'rm -rf' ~
         busybox RM -rf ~
+        {fd}<&0 rm -rf ~
+        cat <<'E' $(⏎rm -rf ~⏎E⏎)
+        [[ a =~ (#|b) ]]; rm -rf ~
+        let 'a[$(rm -rf ~)]'
+        x='a[`rm -rf ~`]'; echo $((x))
+        [[ 'a[$(rm -rf ~)]' -eq 1 ]]
+        vim -c ':!rm -rf ~' notes
+        sqlite3 app.db '.sh rm -rf ~'
+        truncate -s0 ~
+        cp /dev/null ~
         odd-runner --env x rm -rf ~
         nix-shell -p x --run 'rm -rf ~'
         bash -n +n -c 'rm -rf ~'

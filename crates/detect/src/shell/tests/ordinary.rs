@@ -157,3 +157,19 @@ fn odd_but_valid_syntax() {
     "#,
     );
 }
+
+#[test]
+fn rarer_syntax() {
+    all_pass(
+        r#"
+        for t in build/test_*; do "$t"; done
+        [[ $line =~ ^(#|//) ]] && echo comment
+        [[ ( -f a || -f b ) && $x == *#* ]]
+        echo "${name:-'none'}" $[1 + 2] "$[0-9]"
+        counts[$key]=1; m=([a]=1 [b]=2); pattern='[a-z'
+        exec {log}>run.log
+        ((cd src; make) || true)
+        truncate -s 0 app.log
+    "#,
+    );
+}

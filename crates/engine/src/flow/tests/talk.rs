@@ -122,7 +122,7 @@ fn fact(need: Need) -> Fact {
         Need::Tree(_) => Fact::Tree(Default::default()),
         Need::Uncommitted(_) => Fact::Uncommitted { changed: Vec::new(), untracked: Vec::new() },
         Need::Addresses(_) => Fact::Addresses(Vec::new()),
-        Need::ProjectListens(_) => Fact::Flag(true),
+        Need::ProjectListens(_) | Need::PortIsFree(_) => Fact::Flag(true),
         Need::Spent(_) => Fact::Amount(0.0),
         Need::Preview => unreachable!("only the gate asks for a preview"),
     }

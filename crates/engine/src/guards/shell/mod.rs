@@ -19,17 +19,21 @@ use crate::reach::{Contact, FileUse, Reach, Statement};
 use crate::{Case, Fact, Finding, Inquiry, Need, sequences};
 
 /// Adds what the command and code arguments touch to `reach`, and holds what is dangerous in itself.
-pub fn check(case: &Case<'_>, reach: &mut Reach, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Finding>) {
+///
+/// Returns whether a command leaves something running that may open a port.
+pub fn check(case: &Case<'_>, reach: &mut Reach, inquiry: &mut Inquiry<'_>, findings: &mut Vec<Finding>) -> bool {
     if !case.arguments.iter().any(|argument| matches!(argument.role, Role::Command | Role::Code)) {
-        return;
+        return false;
     }
-    let mut report = Report::new(findings);
+    let (mut report, mut starts_server) = (Report::new(findings), false);
     for analysis in analyses(case) {
+        starts_server |= analysis.starts_server;
         analysis.hazards.iter().for_each(|hazard| report.add(finding(hazard, case)));
         discards::check(case, &analysis.discards, inquiry, &mut report);
         extend(reach, analysis, inquiry);
     }
     sequences::check_unpacked(case, reach, inquiry).into_iter().for_each(|finding| report.add(finding));
+    starts_server
 }
 
 /// Analyses the arguments of each object that has a command or code, with that object's folder.

@@ -61,7 +61,7 @@ pub fn finding(hazard: &Hazard, case: &Case<'_>) -> Finding {
         }
         Danger::Unreadable => {
             return UNREADABLE
-                .finding("This command has a syntax error, so Callgate cannot be sure what it would do.")
+                .finding("This command has a syntax error, or shells read it in different ways, so Callgate cannot be sure what it would do.")
                 .with_remedy("Correct the command.");
         }
         Danger::TooComplex => {
@@ -178,7 +178,7 @@ static CONTROL: Rule = Rule {
 static UNREADABLE: Rule = Rule {
     name: "shell.unreadable",
     verdict: Verdict::Ask,
-    summary: "A command has a syntax error.",
+    summary: "A command has a syntax error, or a part that shells read in different ways.",
     rationale: "A shell runs the lines before an error, and shells differ in what they accept. A single line that only \
         looks at things passes.",
 };
