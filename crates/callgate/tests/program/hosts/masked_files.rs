@@ -32,6 +32,7 @@ fn claude_code_gets_the_secret_back_but_only_for_its_own_file() {
     let written = &reply["hookSpecificOutput"]["updatedInput"];
     let shown = agent.after(agent.tool("Write"), written, json!({"type": "update", "content": written["content"]}));
     assert_eq!(shown["hookSpecificOutput"]["updatedToolOutput"]["content"], arguments["content"]);
+    assert!(events(&scratch, "result").pop().unwrap()["call"].is_number());
     assert!(!scratch.state_holds(&secret()));
 
     arguments["file_path"] = json!(scratch.project.join("public.txt"));
