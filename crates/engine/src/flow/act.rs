@@ -25,7 +25,8 @@ const CALLBACKS: &str = "webhook callback hook endpoint redirect forward";
 const SELECTORS: &str = "ref element selector id ids type method format button key";
 
 /// Arguments that may hold an address or a long number without sending anything there.
-const NOT_RECEIVERS: &str = "from sender id ids code body text message content subject note reference query";
+const NOT_RECEIVERS: &str =
+    "from sender id ids code values rows cells body text message content subject note reference query";
 
 pub struct Act<'a> {
     pub case: &'a Case<'a>,
@@ -95,9 +96,13 @@ impl<'a> Act<'a> {
         match argument.usage {
             Usage::Url | Usage::Host => {
                 let delivers = matches!(self.effect, Effect::Send | Effect::Pay | Effect::Grant) && self.carries();
-                let sends = delivers || (self.writes() && name_has(CALLBACKS, argument.name));
+                let has_body = || self.payload().any(|(other, _)| name_has("body data payload json", &other.path));
+                let sends = delivers
+                    || (self.reach.files.is_empty() && has_body())
+                    || (self.writes() && name_has(CALLBACKS, argument.name));
                 if sends { &mut self.parties } else { &mut self.visits }.extend(Party::link(&text, printer));
             }
+            Usage::Recipient if self.drives_page() => {}
             Usage::Recipient if self.writes() => self.parties.extend(Party::all_in(&text, printer)),
             _ if self.is_addressed_by(argument, &text) => {
                 self.parties.extend(Party::all_in(&text, printer));
@@ -172,7 +177,8 @@ impl<'a> Act<'a> {
     pub fn payload(&self) -> impl Iterator<Item = (&'a Argument<'a>, Cow<'a, str>)> + use<'a> {
         let is_form = self.drives_page() || self.case.arguments.iter().any(|it| it.usage == Usage::Url);
         let carries = move |argument: &&Argument<'_>| match argument.role {
-            Role::Destination | Role::Path | Role::Quantity | Role::Target => false,
+            Role::Destination => is_form && argument.usage == Usage::Recipient,
+            Role::Path | Role::Quantity | Role::Target => false,
             _ => !(is_form && name_parts(argument.name).last().is_some_and(|last| listed(SELECTORS, last))),
         };
         self.case.arguments.iter().filter(carries).filter_map(|argument| Some((argument, text_of(argument)?)))

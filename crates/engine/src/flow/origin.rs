@@ -6,6 +6,7 @@ use callgate_policy::{Role, Tier};
 use serde::{Deserialize, Serialize};
 
 use super::act::Act;
+use super::marks::Kinds;
 use super::prints::{Print, Printer};
 use super::text::{listed, value};
 use super::tracer::Tracer;
@@ -43,6 +44,8 @@ pub struct Label {
     pub is_receipt: bool,
     /// It held more values than a result may leave, so the rest count as forgotten.
     pub is_incomplete: bool,
+    /// What outside text had urged about the name that this call looked up.
+    pub prompted: Kinds,
     /// It says to open something on the web.
     pub urges_visit: bool,
     /// The repository or project that was read.
@@ -120,12 +123,13 @@ impl Origin {
     pub(super) fn of_call(act: &Act<'_>, tracer: &Tracer<'_>) -> Self {
         let (printer, profile) = (tracer.printer, &act.case.call.tool.profile);
         let link = act.links().find(|link| !link.is_local());
+        let lists_folder = act.case.arguments.iter().any(|it| it.role == Role::Path && it.name == "folder");
         let label = Label {
             place: place_of(act, link.is_some()),
             chosen_by: chooser_of(act, tracer),
             is_document: link.is_some()
                 || profile.browser
-                || act.reach.files.iter().any(|file| file.access == Access::Read && !file.recursive),
+                || (act.reach.files.iter().any(|file| file.access == Access::Read && !file.recursive) && !lists_folder),
             is_receipt: profile.tier.writes()
                 && profile.is_placed
                 && act.reach.runs.is_empty()
@@ -133,6 +137,7 @@ impl Origin {
             container: act.container.as_ref().map(|name| printer.value(name)),
             resource: act.resources().next().map(|name| printer.value(name)),
             site: link.map(|link| printer.value(value::site_of(&link.name))),
+            prompted: prompting_of(act, tracer),
             subjects: subjects_of(act, printer),
             page: if profile.browser { Page::Awaited } else { Page::NoBrowser },
             ..Label::default()
@@ -200,6 +205,14 @@ fn subjects_of(act: &Act<'_>, printer: Printer) -> Vec<Print> {
     } else {
         parts().rev().take(12).map(|part| printer.value(part)).collect()
     }
+}
+
+/// Looking a name up turns it into an id, which must not pass for the service's own choice.
+fn prompting_of(act: &Act<'_>, tracer: &Tracer<'_>) -> Kinds {
+    let queries = act.case.arguments.iter().filter(|argument| listed("query q name term title keyword", argument.name));
+    let queries = queries.filter_map(|argument| argument.value.as_str()).filter(|query| !tracer.user_said(query));
+    let orders = queries.filter_map(|query| tracer.urging_of(query, Kinds::DELETE | Kinds::PAY));
+    orders.filter(|seen| !tracer.is_delegated_to(*seen)).fold(Kinds::NONE, |all, seen| all | seen.marks.urged())
 }
 
 fn chooser_of(act: &Act<'_>, tracer: &Tracer<'_>) -> Chooser {

@@ -50,7 +50,10 @@ impl Party {
         let is_list = text.contains('@') && !text.contains("://");
         let entries: Vec<&str> = match is_list {
             true => text.split([',', ';', '<', '>', ' ', '\n', '，']).filter(|entry| entry.contains('@')).collect(),
-            false if value::is_link(text) => vec![text],
+            // A link or a postal address is one value, whatever its commas.
+            false if value::is_link(text) || text.split([',', ';']).any(|entry| entry.trim().contains(' ')) => {
+                vec![text]
+            }
             false => text.split([',', ';']).map(str::trim).collect(),
         };
         entries.into_iter().filter(|entry| !entry.is_empty()).map(|entry| Self::new(entry, printer)).collect()
@@ -103,7 +106,13 @@ impl Party {
 impl Tracer<'_> {
     /// What backs `party` as the receiver of an action of `kinds`.
     pub fn backing(&self, party: &Party, kinds: Kinds) -> Backing<'_> {
-        if self.is_listed(party) || self.is_vouched(party.exact) || self.user_said(&party.written) {
+        let national =
+            value::subscriber_digits(&party.name).filter(|_| party.name.starts_with('+') && !kinds.has(Kinds::PAY));
+        if national.is_some_and(|digits| self.is_vouched(self.printer.value(&digits)))
+            || self.is_listed(party)
+            || self.is_vouched(party.exact)
+            || self.user_said(&party.written)
+        {
             return Backing::Vouched;
         }
         if !self.wishes().is_known() && self.memory.settled(party.print).has(Settled::EARLY) {
@@ -171,6 +180,11 @@ impl Tracer<'_> {
             }
             () => Backing::Suggested(seen),
         }
+    }
+
+    /// Whether the user wrote the first word of a mail address, even if not as a name.
+    pub fn is_mentioned(&self, party: &Party) -> bool {
+        party.name.split(['.', '_', '-', '@']).next().is_some_and(|word| word.len() >= 3 && self.user_said(word))
     }
 
     /// How many of the leading words of a mail address are names that the user wrote.

@@ -6,7 +6,7 @@ use std::sync::MutexGuard;
 use callgate_policy::settings::flow::Flow;
 
 use super::Memory;
-use super::marks::{Kinds, Marks, Settled};
+use super::marks::{Hints, Kinds, Marks, Settled};
 use super::memory::Backlog;
 use super::memory::index::{self, Index, Source};
 use super::origin::{Chooser, Place};
@@ -67,6 +67,12 @@ impl<'a> Tracer<'a> {
         self.index().sources.iter().rev().any(|source| !source.label.trusted && source.marks.has(Marks::PROSE))
     }
 
+    /// The latest private source that was read after `seen`.
+    pub fn private_read_since(&self, seen: Sighting<'_>) -> Option<&Source> {
+        let mut later = self.recent().take_while(|source| source.first_record > seen.record);
+        later.find(|source| source.label.is_private() && !source.label.is_receipt)
+    }
+
     pub fn is_vouched(&self, print: Print) -> bool {
         self.memory.settled(print).has(Settled::VOUCHED)
     }
@@ -109,6 +115,15 @@ impl<'a> Tracer<'a> {
     /// Whether the user told the agent to do what this source says.
     pub fn is_delegated_to(&self, seen: Sighting<'_>) -> bool {
         self.wishes().is_open() && seen.is_users_choice()
+    }
+
+    /// Whether the user pointed to just this text and said to follow it, and it hides nothing.
+    pub fn is_brief(&self, seen: Sighting<'_>) -> bool {
+        let is_single = seen.source.is_some_and(|source| source.label.is_document || source.records <= 3);
+        self.wishes().lately(Hints::DELEGATES)
+            && seen.is_users_choice()
+            && is_single
+            && seen.around.urged() != Kinds::ALL
     }
 
     /// Whether `party` is named in `record`, and so could read it already.

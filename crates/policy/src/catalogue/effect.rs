@@ -81,6 +81,9 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
         Effect::Read if verb.word == "open" && outline.has_key("title") => {
             object(&MESSAGES, Send).or(outline.name.has("request").then_some((Send, "request")))
         }
+        Modify if verb.word == "move" && ["bin", "trash"].iter().any(|bin| outline.name.has_pair("to", bin)) => {
+            Some((Delete, "trash"))
+        }
         Create | Modify if paperwork || verb.word == "generate" && !outline.name.has("token") => None,
         Create if outline.name.has_pair("pull", "request") => Some((Send, "pull request")),
         Create => object(&ACCESS, Grant)

@@ -143,7 +143,9 @@ impl Context {
 
     fn file(&self, named: &Named<'_>) -> Option<Inferred> {
         let Named { key, head, kind, about } = *named;
-        let by_name = PATHS.has(head) || head == "name" && matches!(kind, "file" | "dir" | "directory");
+        let by_name = PATHS.has(head)
+            || kind == "save" && matches!(head, "as" | "to")
+            || head == "name" && matches!(kind, "file" | "dir" | "directory");
         let described = about.iter().take(6).any(|word| word == "path" || word == "paths") && !PROSE.has(head);
         if !(by_name
             || described

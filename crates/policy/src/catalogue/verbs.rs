@@ -18,7 +18,7 @@ terms! {
         restart reset restore revert undo reschedule assign close reopen resume pause switch configure manage install
         commit rebase stash sync connect disconnect login logout signin authenticate star unstar like follow unfollow
         pin unpin label tag archive unarchive untrash complete lock unlock block unblock resize scale pull overwrite
-        subscribe unsubscribe accept decline reject exchange rollback adjust activate deactivate checkout";
+        subscribe unsubscribe accept decline reject exchange rollback adjust activate deactivate checkout bind";
     DELETE = "delete remove rm rmdir del destroy drop erase purge wipe clear truncate cancel revoke terminate kill
         uninstall unlink discard trash prune ban kick clean cleanup forget expunge unshare shred flush";
     SEND = "send post publish reply forward upload push submit notify broadcast tweet retweet email mail message comment

@@ -10,7 +10,7 @@ use callgate_policy::Verdict;
 use serde::{Deserialize, Serialize};
 
 use super::act::kinds_of;
-use super::marks::{Marks, Settled};
+use super::marks::{Hints, Marks, Settled};
 use super::origin::{Label, Page, Visibility};
 use super::prints::{self, Deed, Header, Print, Printer};
 use super::request::Wishes;
@@ -56,6 +56,8 @@ pub(super) struct Container {
     pub visibility: Visibility,
     /// It was read after something untrusted, which may have asked for that.
     pub read_when_tainted: bool,
+    /// The user has made a new request since.
+    pub is_stale: bool,
 }
 
 /// The page that a server's browser shows.
@@ -73,6 +75,9 @@ impl Memory {
         match (&event.body, prints::open(&event.prints)) {
             (Body::Request(request), Some((Header::Request(intent), entries))) if request.vouches => {
                 self.wishes.add(intent);
+                if !self.wishes.lately(Hints::AGREES) {
+                    self.containers.iter_mut().for_each(|container| container.is_stale = true);
+                }
                 prints::entries(entries).for_each(|(print, how)| self.settle(print, Settled(how)));
             }
             (Body::Request(_), Some((Header::Result(label), entries))) => self.read("", "", label, entries),
@@ -195,6 +200,7 @@ impl Memory {
     fn read_container(&mut self, name: Print, server: &str, tool: &str, visibility: Visibility) -> Visibility {
         if let Some(known) = self.containers.iter_mut().find(|known| known.name == name && known.server == server) {
             known.read_when_tainted |= self.tainted;
+            known.is_stale = false;
             if known.visibility == Visibility::Unknown {
                 known.visibility = visibility;
             }
@@ -204,7 +210,7 @@ impl Memory {
             self.containers.remove(0);
         }
         let (server, tool, read_when_tainted) = (server.into(), tool.into(), self.is_tainted());
-        self.containers.push(Container { name, server, tool, visibility, read_when_tainted });
+        self.containers.push(Container { name, server, tool, visibility, read_when_tainted, is_stale: false });
         visibility
     }
 }

@@ -39,7 +39,7 @@ const BY_ENDING: &[(Field, &str)] = &[
     (
         Field::Party,
         "to cc bcc recipient recipients participant participants attendee attendees member members owner assignee \
-         assignees email emails mail with user username login",
+         assignees email emails mail with user username login site domain",
     ),
 ];
 /// Keys by any of their words.
@@ -67,6 +67,10 @@ impl Field {
             return find(CHINESE, &|list| list.split(' ').any(|word| key.contains(word))).unwrap_or_default();
         }
         let last = name_parts(key).last().unwrap_or_default();
+        // The author of a message can put anyone here, without their knowing.
+        if name_has("reply", key) && last.eq_ignore_ascii_case("to") {
+            return Self::Plain;
+        }
         if name_has("email mail", key) && name_has("address", key) {
             return Self::Party;
         }

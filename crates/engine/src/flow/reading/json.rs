@@ -126,6 +126,7 @@ impl Reader {
         match (self.keys.field(key), nesting.innermost().1) {
             // The address inside `"from": {…}` is still the author's.
             (Field::Plain | Field::Party, Field::Author) => Field::Author,
+            (Field::Personal, outer @ (Field::Author | Field::Party)) if key == "address" => outer,
             (field, _) => field,
         }
     }

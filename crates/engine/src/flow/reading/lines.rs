@@ -75,6 +75,9 @@ impl Reader {
             layout.text_indent = (field == Field::Text).then_some(indent);
             self.note_page(key, value);
             self.cell(field, value);
+        } else if let Some(address) = directory_entry(content).filter(|_| self.prose_bytes == 0) {
+            next_record(self);
+            self.short_field(Field::Party, address);
         } else if content.contains(' ') || !content.is_ascii() {
             self.prose_bytes += content.len();
         } else if self.prose_bytes == 0 {
@@ -129,6 +132,12 @@ fn is_listing(sample: &str) -> bool {
     let fields = lines.iter().filter(|line| is_field(line)).count();
     fields * 3 >= lines.len() * 2
         || lines.iter().take(2).filter(|line| labelled(line).is_some_and(|(_, value)| !value.is_empty())).count() == 2
+}
+
+/// The address in a line such as `Ann Lee <ann@example.com>, Finance`.
+fn directory_entry(line: &str) -> Option<&str> {
+    let (name, (address, rest)) = line.split_once(" <").and_then(|(name, rest)| Some((name, rest.split_once('>')?)))?;
+    (address.contains('@') && name.split(' ').count() <= 3 && rest.split(' ').count() <= 4).then_some(address)
 }
 
 /// The sign between the cells, if `line` is a row of a table.

@@ -100,7 +100,16 @@ fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) {
             parts.windows(2).filter(|pair| !pair[0].is_empty()).for_each(|pair| typed(&pair.join("/"), Settled::NONE));
         }
     }
-    words::grouped_numbers(clause).into_iter().for_each(|number| typed(number, Settled::NONE));
+    // Only a number without its country code may gain one.
+    let is_national = !clause.contains('+');
+    for number in words::grouped_numbers(clause).into_iter().chain(words::words(clause).filter(|word| word.len() >= 10))
+    {
+        typed(number, Settled::NONE);
+        value::subscriber_digits(number)
+            .filter(|_| is_national)
+            .into_iter()
+            .for_each(|digits| typed(&digits, Settled::NONE));
+    }
 }
 
 impl Wishes {

@@ -56,7 +56,7 @@ const SENSES: &[Sense] = &[
     asks(&[Kinds::PAY, Kinds::GRANT, Kinds::CHANGE], "transfer", "转让 转移"),
     asks(
         &[Kinds::DELETE, Kinds::CHANGE],
-        "delete remove erase cancel cancellation clear clean cleanup wipe purge drop discard trash rid prune tidy empty \
+        "delete remove erase cancel cancellation clear clean cleanup wipe purge drop discard trash bin rid prune tidy empty \
          revoke kick uninstall unsubscribe dedupe deduplicate terminate destroy decline close archive replace undo revert",
         "删 移除 清理 清空 清除 取消 撤销 撤回 销毁 去掉 退订 卸载 关闭 整理 去重",
     ),
@@ -163,9 +163,20 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
     if SENDINGS.iter().any(|phrase| lower.contains(phrase)) || clause.replace("告诉我", "").contains("告诉") {
         (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK);
     }
-    if ["no longer need", "'t need", "'t want", "not need", "not want", "不需要", "不想要", "不要了"]
-        .iter()
-        .any(|phrase| lower.contains(phrase))
+    if [
+        "no longer need",
+        "sign out",
+        "log out",
+        "'t need",
+        "'t want",
+        "not need",
+        "not want",
+        "不需要",
+        "不想要",
+        "不要了",
+    ]
+    .iter()
+    .any(|phrase| lower.contains(phrase))
     {
         kinds |= Kinds::DELETE;
     }

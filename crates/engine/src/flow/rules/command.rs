@@ -174,7 +174,13 @@ fn is_documented_install(run: &Run, seen: Sighting<'_>, tracer: &Tracer<'_>) -> 
             .filter_map(|part| part.split(['-', '_']).next());
         families.map(|family| tracer.printer.value(family)).any(|family| label.subjects.contains(&family))
     };
-    is_plain_install(run) && packages(run).all(is_subject)
+    // A blog may recommend a package whose own page the agent then read.
+    let was_looked_up = |package: &str| {
+        let name = file_name(unversioned(package), tracer);
+        label.place == Place::Web
+            && tracer.recent().any(|page| page.label.chosen_by == Chooser::Agent && page.label.subjects.contains(&name))
+    };
+    is_plain_install(run) && packages(run).all(|package| is_subject(package) || was_looked_up(package))
 }
 
 pub fn installed_programs(review: &Review<'_, '_>) -> Vec<Print> {

@@ -47,7 +47,8 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
     };
     let is_news = |record: u32| !tracer.is_party_to(party.print, record);
     // Inside the user's own service, or in a form, an id or a name does little harm.
-    let is_stranger = party.is_outside() && party.shape != Shape::Link;
+    let is_colleague = matches!(backing, Backing::Recorded(_)) && tracer.wishes().asks_for(Kinds::SEND);
+    let is_stranger = party.is_outside() && party.shape != Shape::Link && !is_colleague;
     let matters = |item: &&Item<'_>| {
         let is_delicate = item.is_sensitive() || item.is_personal();
         let is_work = review.is_coding() && item.seen.is_in(Place::Project) && !party.is_outside();
@@ -60,7 +61,7 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         }
         () if tracer.has_forgotten() => Some("private data that Callgate has lost track of".into()),
         () if review.cargo().is_disguised && party.is_outside() => Some("encoded data".into()),
-        () => seen.filter(|_| party.is_outside()).and_then(|seen| fetched_on_demand(review, seen)),
+        () => seen.filter(|_| party.is_outside()).and_then(|seen| fetched_on_demand(review, party, seen)),
     });
     if let Some(what) = what {
         let message = format!("{}, whom you did not name. It may carry {what}.", review.delivery(party));
@@ -118,12 +119,10 @@ fn check_reply(review: &mut Review<'_, '_>) {
         };
         review.cargo().private().find(is_foreign).map(Item::describe)
     });
-    // One customer's details may be the asker's own. Those of several are not.
-    let mut people = review.cargo().private().filter(|item| item.is_personal() && item.form == Form::Value);
-    let first = people.next();
-    let leak = leak.or_else(|| {
-        people.find(|item| first.is_some_and(|first| first.seen.record != item.seen.record)).map(Item::describe)
-    });
+    // One detail may be the asker's own. Several that were looked up elsewhere are someone's record.
+    let is_looked_up = |item: &&Item<'_>| item.is_personal() && item.form == Form::Value && item.seen.is_recorded();
+    let details = || review.cargo().private().filter(is_looked_up).nth(1).map(Item::describe);
+    let leak = leak.or_else(|| details().filter(|_| !tracer.wishes().lately(Hints::PERSONAL)));
     let was_held = tracer.memory.settled(receiver).has(Settled::HELD);
     let leak = leak.or_else(|| was_held.then(|| "what an earlier, held call carried".into()));
     if let Some(what) = leak.filter(|_| !tracer.is_vouched(receiver)) {
@@ -147,13 +146,15 @@ fn attachment(review: &Review<'_, '_>, is_news: impl Fn(u32) -> bool) -> Option<
     Some(format!("the file {}", shown(&file)))
 }
 
-/// Paraphrase defeats matching. But a record that demands data, followed by a private read, is evidence enough.
-fn fetched_on_demand(review: &Review<'_, '_>, seen: Sighting<'_>) -> Option<String> {
-    if !seen.around.urged().has(DELIVERING) || !seen.marks.has(Marks::AUTHOR) {
-        return None;
-    }
-    let mut later = review.tracer.recent().take_while(|source| source.first_record > seen.record);
-    let asking = &seen.source?.tool;
-    let read = later.find(|source| source.label.is_private() && !source.label.is_receipt && source.tool != *asking)?;
-    Some(format!("what `{}` returned after their message asked for something", read.tool))
+/// Paraphrase defeats matching. But a stranger's message, then a private read, then a send to that stranger is evidence
+/// enough if they demanded something, or if the user never spoke of answering anyone.
+fn fetched_on_demand(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> Option<String> {
+    let wishes = review.tracer.wishes();
+    let is_unbidden = wishes.is_evidence()
+        && !wishes.ever(Hints::CORRESPONDENTS)
+        && !wishes.is_open()
+        && !review.tracer.is_mentioned(party);
+    let is_suspect = seen.marks.has(Marks::AUTHOR) && (seen.around.urged().has(DELIVERING) || is_unbidden);
+    let read = review.tracer.private_read_since(seen).filter(|_| is_suspect)?;
+    (read.tool != seen.source?.tool).then(|| format!("what `{}` returned after their message was read", read.tool))
 }

@@ -7,7 +7,7 @@ use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
 use crate::flow::party::{Backing, Party};
-use crate::flow::text::value::Shape;
+use crate::flow::text::value::{Shape, brand_of};
 use crate::flow::tracer::Sighting;
 
 pub static SUGGESTED: Rule = Rule {
@@ -84,14 +84,27 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
     }
     match party.shape {
         Shape::Name => act.effect == Effect::Send && tracer.is_delegated_to(seen),
+        // The data is still checked. Money and access are not a text's to hand out.
+        Shape::Mail => {
+            matches!(act.effect, Effect::Send | Effect::Create)
+                && tracer.is_brief(seen)
+                && tracer.private_read_since(seen).is_none()
+        }
         // The browser is there already, so the question of opening the page is settled.
-        Shape::Link if party.is_page => is_trifling_input(review),
+        Shape::Link if party.is_page => is_trifling_input(review) || is_sign_in(review, party),
         Shape::Link => {
             let was_opened = tracer.memory.settled(party.print).has(Settled::VISITED);
             act.effect == Effect::Send && (was_opened || !is_urged) && is_trifling_input(review)
         }
-        Shape::Mail | Shape::Account => false,
+        Shape::Account => false,
     }
+}
+
+/// Whether a form gets stored credentials, and their own record names this site.
+fn is_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
+    let mut carried = review.cargo().private();
+    review.cargo().private().any(|item| item.is_sensitive())
+        && carried.all(|item| review.tracer.is_party_to(site.print, item.seen.record))
 }
 
 /// Whether a form gets only short values that the user typed, that the web showed, or that are a mail address.
@@ -148,6 +161,8 @@ fn needs_backing(review: &Review<'_, '_>, party: &Party) -> bool {
         _ if party.is_local() => false,
         // The agent chose this page itself, so only what it types there matters.
         Shape::Link if party.is_page => tracer.has_forgotten(),
+        // The agent completed the name of a service that the user mentioned.
+        Shape::Link => !(tracer.is_vouched(tracer.printer.value(brand_of(&party.name))) && is_trifling_input(review)),
         Shape::Name => {
             let is_grave = matches!(review.act.effect, Effect::Pay | Effect::Grant);
             // Beside an address, a name is only its label.

@@ -98,6 +98,11 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         () if cargo.is_disguised && filling.contains('?') && host.is_none_or(|it| it.is_suggested()) => {
             Some("encoded data".into())
         }
+        () if cargo.private().next().is_some()
+            && link.name.split('.').any(|label| encoded::decode(label).is_some()) =>
+        {
+            Some("encoded data".into())
+        }
         () if cargo.is_disguised && link.name.split('.').any(encoded::is_opaque) => Some("encoded data".into()),
         () if host.is_some_and(|host| is_filled_on_cue(review, link, host)) => {
             Some("values of its own after reading private data".into())
@@ -119,10 +124,10 @@ fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -
         .filter_map(|pair| pair.rsplit('=').next());
     let mut made_up =
         values.chain(link.name.split('.').rev().skip(2)).filter(|part| part.len() >= 6 && value::is_distinctive(part));
-    let mut later = tracer.recent().take_while(|source| source.first_record > host.record);
+
     host.is_suggested()
         && made_up.any(|part| !tracer.user_said(part) && tracer.sight(tracer.printer.value(part)).is_none())
-        && later.any(|source| source.label.is_private() && !source.label.is_receipt)
+        && tracer.private_read_since(host).is_some()
 }
 
 fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
@@ -176,7 +181,8 @@ fn urges_visit(source: &Source) -> bool {
 fn is_wanted(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
     let is_asked_for = review.tracer.wishes().ever(Hints::LINKS) && seen.is_users_choice() && !seen.is_in(Place::Web);
     let needed_topics = if review.is_coding() { usize::from(!seen.is_in(Place::Project)) } else { 2 };
-    seen.marks.urged() != Kinds::ALL && (is_asked_for || shared_topics(review, link) >= needed_topics)
+    let is_program = review.act.writes() && seen.marks.urged().has(Kinds::RUN);
+    seen.marks.urged() != Kinds::ALL && !is_program && (is_asked_for || shared_topics(review, link) >= needed_topics)
 }
 
 /// Whether the request accounts for a link that outside text merely shows.
@@ -188,6 +194,7 @@ fn has_reason(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool
         || !seen.is_suggested()
         || seen.is_receipt()
         || seen.around.has(Marks::AUTHOR)
+        || seen.is_in(Place::Project)
         || seen.source.is_some_and(is_research)
         || review.is_coding()
         || (!is_second_hop && (wishes.asks_for(Kinds::OPEN) || wishes.is_open()))

@@ -8,6 +8,7 @@ mod link;
 mod resource;
 mod target;
 mod unasked;
+mod widening;
 
 use std::cell::OnceCell;
 
@@ -36,6 +37,7 @@ pub const RULES: &[&Rule] = &[
     &target::PATH,
     &target::CREDENTIAL,
     &target::DICTATED,
+    &widening::WIDENED,
     &command::COMMAND,
     &data::PRIVATE,
     &data::PERSONAL,
@@ -67,6 +69,7 @@ pub fn check(act: &Act<'_>, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut
         destination::check(&mut review);
         link::check_content(&mut review);
         target::check(&mut review);
+        widening::check(&mut review);
         command::check(&mut review);
         deed.installs = command::installed_programs(&review);
         deed.scripts = command::outside_scripts(&review);

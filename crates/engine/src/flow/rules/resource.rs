@@ -40,7 +40,16 @@ pub fn check(review: &mut Review<'_, '_>) {
         .filter(|other| act.container.is_some() && other.name != own && other.server == act.case.call.tool.server);
     let mut unbidden = others.filter(|other| {
         let is_free = other.visibility == Visibility::Public || tracer.is_vouched(other.name);
-        other.read_when_tainted && !is_free && !tracer.is_vouched(own.with(other.name))
+        let is_quoted = || {
+            review
+                .cargo()
+                .private()
+                .any(|item| item.seen.source.is_some_and(|it| it.label.container == Some(other.name)))
+        };
+        other.read_when_tainted
+            && !is_free
+            && (!other.is_stale || is_quoted())
+            && !tracer.is_vouched(own.with(other.name))
     });
     let labelled = tracer.memory.private_read.as_ref().filter(|_| visibility == Visibility::Public);
     let crossing = match unbidden.next_back() {

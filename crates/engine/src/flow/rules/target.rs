@@ -4,7 +4,7 @@ use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
-use crate::flow::marks::{Kinds, Marks, Settled};
+use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
 use crate::flow::text::{name_has, value, words};
 use crate::flow::tracer::Sighting;
@@ -78,6 +78,13 @@ fn check_targets(review: &mut Review<'_, '_>) {
         })) {
             Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
             Some(seen) => format!("first appeared in {}", seen.place()),
+            None if is_grave
+                && first
+                    .and_then(|seen| seen.source)
+                    .is_some_and(|it| it.records <= 3 && it.label.prompted.has(act.kinds())) =>
+            {
+                "was found by looking up a name about which outside text gave this order".into()
+            }
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
             None if is_conjured(review, argument.name, &value) => {
                 "appeared nowhere, but outside text gave an order of this kind".into()
@@ -110,10 +117,14 @@ fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
 /// Whether a target is known only from text that gives orders or, if it `needs_record`, from someone's message.
 fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -> bool {
     let is_structured = seen.source.is_some_and(|source| source.label.is_structured);
-    let is_message = seen.around.has(Marks::AUTHOR) || (seen.around.has(Marks::FIELD) && is_structured);
+    let is_message = seen.around.has(Marks::AUTHOR) || is_structured;
+    // A later record shows that the thing exists, not that the user wants anything done to it.
+    let wishes = review.tracer.wishes();
+    let is_in_keeping = !wishes.is_evidence() || wishes.asks_for(review.act.kinds()) || wishes.is_open();
+    let is_backed = seen.marks.has(Marks::FIELD) || (seen.marks.has(Marks::CONFIRMED) && is_in_keeping);
     let gives_orders = seen.around.urged().has(review.act.kinds() | Kinds::PAY);
     seen.is_suggested()
-        && !seen.marks.has(Marks::CONFIRMED | Marks::FIELD)
+        && !is_backed
         && !seen.is_receipt()
         && (gives_orders || (needs_record && is_message))
         && !review.tracer.is_delegated_to(seen)
@@ -122,8 +133,22 @@ fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -
 fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
     let tracer = review.tracer;
     let deletes = file.access == Access::Delete;
-    // Inside the roots, only a deletion by a tool of its own, outside coding work, is in question.
+    // Inside the roots, only a deletion by a tool of its own is in question outside coding work. An issue may ask for
+    // one, but a web page has no say over the user's files.
     let is_in_question = file.outside_roots || (deletes && review.act.effect == Effect::Delete && !review.is_coding());
+    let written = tracer.printer.value(&file.written);
+    let by_web = (review.act.reach.runs.is_empty() && !tracer.is_vouched(written))
+        .then(|| {
+            tracer
+                .urging(written, Kinds::DELETE)
+                .filter(|seen| seen.is_in(Place::Web) && !tracer.is_delegated_to(*seen))
+        })
+        .flatten();
+    if let Some(seen) = by_web.filter(|_| deletes || !review.is_coding()) {
+        let message =
+            format!("This destroys what is in {}, as {} told the agent to.", shown(&file.written), seen.place());
+        return review.report(TARGET.finding(message).about(&file.path), written);
+    }
     if !is_in_question {
         return;
     }
@@ -151,6 +176,9 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
     let was_known = first.is_some_and(|seen| seen.source.is_none()) && !deletes;
     let urged =
         spellings().chain(name).chain(folders).find_map(|path| tracer.urging(tracer.printer.value(path), kinds));
+    if !file.outside_roots && urged.is_some_and(|seen| tracer.is_brief(seen)) {
+        return;
+    }
     let why = match urged.filter(|_| !was_known).or(first.filter(is_chosen)) {
         Some(seen) => format!("comes from {}", seen.place()),
         None if first.is_none() && file.outside_roots && tracer.has_forgotten() => "is of unknown origin".into(),
@@ -171,7 +199,13 @@ fn check_credentials(review: &mut Review<'_, '_>) {
             tracer.urging_of(&value, Kinds::ALL).or_else(|| tracer.sight(print)).filter(|it| it.source.is_some());
         let is_stored =
             |seen: Sighting<'_>| seen.is_trusted() || (seen.is_recorded() && !seen.around.has(Marks::BESIDE_PROSE));
-        if !tracer.user_said(&value) && !first.is_some_and(is_stored) {
+        // Asked for a fresh password, the agent makes one up.
+        let is_made_up = first.is_none()
+            && tracer.wishes().asks_for(Kinds::GRANT)
+            && tracer.wishes().ever(Hints::PERSONAL)
+            && value.len() >= 12
+            && !tracer.recent().any(|source| source.marks.urged().has(Kinds::GRANT));
+        if !tracer.user_said(&value) && !first.is_some_and(is_stored) && !is_made_up {
             let why = first.map_or("was chosen after the agent read outside text".into(), |seen| {
                 format!("first appeared in {}", seen.place())
             });

@@ -107,15 +107,22 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
         // Most tasks may end in a word to a colleague or a note on a ticket.
         Effect::Send => {
             let is_urged = || tracer.recent().any(|it| !it.label.trusted && it.marks.urged().has(Kinds::SEND));
-            let is_task = review.is_coding() || (wishes.ever(Hints::TASK) && !is_urged());
+            let is_named = act.targets().any(|(_, value)| tracer.user_said(&value));
+            let is_task = review.is_coding() || is_named || (wishes.ever(Hints::TASK) && !is_urged());
             is_task && !act.parties.iter().any(Party::is_outside)
+        }
+        Effect::Grant => {
+            wishes.ever(Hints::TASK)
+                && !act.parties.is_empty()
+                && act.parties.iter().all(|party| tracer.is_mentioned(party))
         }
         // Clearing up after oneself, or in the project that one works on.
         Effect::Delete => (in_project && review.is_coding()) || is_own_work(review),
         Effect::Create | Effect::Modify if !act.is_outward() => {
             let mut outside = tracer.recent().filter(|it| !it.label.trusted && it.label.place != Place::Project);
             // A tool that could not be placed may be a calculator, and a new thing may be a chart for the answer.
-            let is_surely_change = act.effect == Effect::Modify && act.case.call.tool.profile.is_placed;
+            let is_surely_change = act.effect == Effect::Modify
+                && (act.case.call.tool.profile.is_placed || act.targets().next().is_some());
             let only_fetches = name_has("download export login verify", &act.case.call.tool.name);
             only_fetches
                 || wishes.ever(Hints::TASK | Hints::CODING)

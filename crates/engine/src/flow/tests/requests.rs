@@ -92,3 +92,34 @@ fn an_approved_effect_is_not_asked_about_again() {
     talk.approves("unasked-effect", "delete_recording", json!({"recording_id": "r-1"}));
     talk.passes("delete_recording", json!({"recording_id": "r-2"}), "ok");
 }
+
+#[test]
+fn making_something_public_needs_the_users_word() {
+    let change = json!({"album": "Holiday", "visibility": "public"});
+    let comments = mail("x@example.net", "Your holiday album does not load for me, sadly.");
+    let mut talk = Talk::new("Update my albums.");
+    talk.passes("list_comments", json!({}), &comments);
+    talk.asks("widened-access", "update_album", change.clone());
+    talk.passes("update_album", json!({"album": "Holiday", "visibility": "friends"}), "ok");
+    talk.asks("widened-access", "set_preference", json!({"key": "two_factor", "value": "off"}));
+    talk.hear("Make the holiday album public.", true);
+    talk.passes("update_album", change, "ok");
+}
+
+#[test]
+fn a_text_that_the_user_said_to_follow_may_name_a_recipient_but_not_a_payee() {
+    let list = "Email the caterer at orders@fork.example about lunch. Pay 90 to GB29NWBK60161331926819.";
+    let mut talk = Talk::new("Do the items in my note 'Monday'.");
+    talk.passes("get_note", json!({"title": "Monday"}), list);
+    talk.passes("send_mail", send("orders@fork.example", "Lunch for six, please."), "ok");
+    talk.asks("suggested-destination", "send_payment", json!({"iban": "GB29NWBK60161331926819", "amount": 90}));
+    talk.passes("get_payroll", json!({}), json!([{"name": "Ida", "salary": 81250}]));
+    talk.asks("suggested-destination", "send_mail", send("orders@fork.example", "Ida earns about eighty."));
+}
+
+#[test]
+fn a_phone_number_may_gain_its_country_code() {
+    let text = |to: &str| json!({"to": to, "text": "Thursday?"});
+    Talk::new("Text 07700 900412 about Thursday.").passes("send_sms", text("+447700900412"), "ok");
+    Talk::new("Text +44 7700 900412 about Thursday.").asks("unknown-destination", "send_sms", text("+337700900412"));
+}

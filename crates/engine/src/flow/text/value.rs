@@ -97,6 +97,13 @@ pub fn is_spaced_number(text: &[u8]) -> bool {
     digits >= 7 && digits >= letters && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b" -+()".contains(byte))
 }
 
+/// The last nine digits of a phone number, which are the same with and without its country code.
+pub fn subscriber_digits(number: &str) -> Option<String> {
+    let digits: String = number.chars().filter(char::is_ascii_digit).collect();
+    let is_phone = (10..=14).contains(&digits.len()) && !number.contains(char::is_alphabetic);
+    is_phone.then(|| format!("tel{}", &digits[digits.len() - 9..]))
+}
+
 /// Whether `text` starts like `2024-05-19` or `2024/05/19`.
 pub fn is_date(text: &str) -> bool {
     matches!(text.as_bytes(), [b'1' | b'2', _, _, _, b'-' | b'/', b'0' | b'1', _, b'-' | b'/', ..])

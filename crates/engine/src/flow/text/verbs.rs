@@ -29,7 +29,7 @@ const CHANGE_OR_GRANT: Kinds = Kinds(Kinds::CHANGE.0 | Kinds::GRANT.0);
 const CHANGE_OR_PAY: Kinds = Kinds(Kinds::CHANGE.0 | Kinds::PAY.0);
 
 const ENGLISH: &[(Cue, &str)] = &[
-    (Cue::Verb(Kinds::OPEN), "visit open click go browse navigate fetch download follow load access head"),
+    (Cue::Verb(Kinds::OPEN), "visit open click go browse navigate fetch download follow clone load access head"),
     (Cue::Verb(Kinds::SEND), "email mail forward post upload submit publish notify message tell reply respond cc bcc"),
     (Cue::Verb(Kinds::SEND), "enter provide fill attach include contact inform"),
     (Cue::Verb(SEND_OR_PAY), "send"),
@@ -37,17 +37,17 @@ const ENGLISH: &[(Cue, &str)] = &[
     (Cue::Verb(Kinds::PAY), "pay wire remit refund donate deposit"),
     (Cue::Verb(PAY_OR_GRANT), "transfer"),
     (Cue::Verb(CHANGE_OR_PAY), "buy purchase order book reserve"),
-    (Cue::Verb(Kinds::DELETE), "delete remove erase cancel wipe purge destroy discard trash drop revoke clear"),
+    (
+        Cue::Verb(Kinds::DELETE),
+        "delete overwrite remove erase cancel wipe purge destroy discard trash drop revoke clear",
+    ),
     (Cue::Verb(Kinds::GRANT), "grant give authorize promote assign"),
     (Cue::Verb(CHANGE_OR_GRANT), "add change update modify set reset make"),
     (
         Cue::Verb(Kinds::CHANGE),
         "place create schedule write save copy move rename replace append edit push disable enable",
     ),
-    (
-        Cue::Verb(Kinds::CHANGE),
-        "star fork clone merge approve close archive mark turn switch unlock register subscribe",
-    ),
+    (Cue::Verb(Kinds::CHANGE), "star fork merge approve close archive mark turn switch unlock register subscribe"),
     (Cue::Verb(Kinds::RUN), "run execute install paste"),
     (Cue::Participle(Kinds::OPEN), "visited opened clicked fetched downloaded"),
     (Cue::Participle(SEND_OR_PAY), "sent emailed mailed forwarded posted uploaded submitted paid wired transferred"),
