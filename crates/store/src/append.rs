@@ -83,7 +83,7 @@ impl Store {
     pub(crate) fn begin<'s>(&'s self, lock: Option<Locked<'s>>) -> Result<Writing<'s>> {
         self.connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         self.count_written(COMMIT_BYTES);
-        Ok(Writing { connection: &self.connection, lock })
+        Ok(Writing { connection: &self.connection, _lock: lock })
     }
 
     /// Adds `event` after `chain`, inside a transaction, and moves `chain` on.
@@ -155,7 +155,7 @@ impl Store {
 /// A write transaction, rolled back unless it is committed. Unlike rusqlite's, it compiles its statements only once.
 pub(crate) struct Writing<'s> {
     connection: &'s Connection,
-    pub(crate) lock: Option<Locked<'s>>,
+    _lock: Option<Locked<'s>>,
 }
 
 impl Writing<'_> {

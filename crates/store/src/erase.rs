@@ -4,7 +4,6 @@ use callgate_engine::event::Body;
 use callgate_engine::{Event, Timestamp};
 use rusqlite::params;
 
-use crate::queue::Locked;
 use crate::{ConversationRow, Result, Store, StoreError};
 
 const DAY: Timestamp = 24 * 60 * 60 * 1000;
@@ -53,7 +52,6 @@ impl Store {
             transaction.execute("DELETE FROM events WHERE conversation = ?", [id])?;
             transaction.execute("DELETE FROM bindings WHERE name = ?", [&conversation.name])?;
         }
-        transaction.lock.iter().try_for_each(Locked::scrub)?;
         transaction.commit()?;
         self.remove_snapshot(id)?;
         Ok(true)

@@ -1,11 +1,15 @@
 //! A short queue in front of the database, for events that nobody needs the id of.
 //!
-//! A SQLite commit costs a small call more than all of its checks; two writes to this file cost little, and survive a kill
-//! just as well. The queue only ever continues the database's chains: every writer holds its lock, and whoever reads or
-//! writes the database moves the queue there first. Its header also tells, in one read, whether anyone else has written.
+//! A SQLite commit costs a small call more than all of its checks; one write to this file costs little, and survives a
+//! kill just as well. The queue only ever continues the database's chains: every writer holds its lock, and whoever
+//! reads or writes the database moves the queue there first.
+//!
+//! The rows are followed by a mark, which the next change of any kind overwrites. So one read of the mark that a
+//! connection left tells whether anyone else has written since.
 
 use std::cell::Cell;
 use std::fs::{File, TryLockError};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{io, thread};
@@ -17,7 +21,6 @@ use crate::append::{Hash, Row};
 use crate::open::{FileIdentity, LOCK_PATIENCE, LOCK_RETRY, private_options};
 use crate::{Chain, Result, Store, StoreError};
 
-const HEADER_BYTES: u64 = 16;
 /// Past this, the next event goes to the database and takes the queue along.
 const MOST_BYTES: u64 = 256 << 10;
 
@@ -25,16 +28,25 @@ pub(crate) struct Queue {
     file: File,
     path: PathBuf,
     identity: FileIdentity,
-    /// The header as this connection left it, if it has missed no write since it last asked.
-    seen: Cell<Option<Header>>,
+    /// The mark as this connection left it, if it has missed no write since it last asked.
+    seen: Cell<Option<Mark>>,
 }
 
-/// Writing it is what commits the rows before it.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Header {
-    /// Goes up before every change to the database.
-    changes: u64,
-    queued_bytes: u64,
+/// The end of the queue. No two are alike, so none can come back after it was overwritten.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Mark {
+    offset: u64,
+    /// Drawn anew at each change to the database.
+    token: u64,
+}
+
+impl Mark {
+    /// No row starts with this.
+    const TAG: [u8; 8] = [0xff; 8];
+
+    fn to_bytes(self) -> [[u8; 8]; 2] {
+        [Self::TAG, self.token.to_le_bytes()]
+    }
 }
 
 /// A row, with the hash that it must have if it continues its chain.
@@ -67,37 +79,39 @@ impl Queue {
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
         }
-        let mut locked = Locked { queue: self, header: Header::default() };
-        locked.header = self.header()?;
-        self.seen.set(self.seen.get().filter(|seen| *seen == locked.header));
+        let locked = Locked { queue: self };
+        self.seen.set(self.seen.get().filter(|seen| self.ends_with(*seen)));
         Ok(locked)
     }
 
-    fn header(&self) -> io::Result<Header> {
+    fn ends_with(&self, mark: Mark) -> bool {
+        self.mark_at(mark.offset) == Some(mark)
+    }
+
+    fn mark_at(&self, offset: u64) -> Option<Mark> {
         let mut fields = [[0; 8]; 2];
-        read_at(&self.file, fields.as_flattened_mut(), 0)?;
-        let [changes, queued_bytes] = fields.map(u64::from_le_bytes);
-        Ok(Header { changes, queued_bytes })
+        read_at(&self.file, fields.as_flattened_mut(), offset).ok()?;
+        (fields[0] == Mark::TAG).then(|| Mark { offset, token: u64::from_le_bytes(fields[1]) })
     }
 }
 
 /// The right to change the queue and the database.
-pub(crate) struct Locked<'j> {
-    queue: &'j Queue,
-    header: Header,
+pub(crate) struct Locked<'q> {
+    queue: &'q Queue,
 }
 
 impl Locked<'_> {
-    fn set(&mut self, header: Header) -> io::Result<()> {
-        write_at(&self.queue.file, [header.changes, header.queued_bytes].map(u64::to_le_bytes).as_flattened(), 0)?;
-        self.queue.seen.set(self.queue.seen.get().map(|_| header));
-        self.header = header;
-        Ok(())
-    }
-
-    /// Removes what the file still holds of rows that have left the queue.
-    pub(crate) fn scrub(&self) -> io::Result<()> {
-        self.queue.file.set_len(HEADER_BYTES + self.header.queued_bytes)
+    /// Leaves the queue empty, with a new mark. Its `used` bytes are blanked, so that no row or mark outlives its time.
+    fn reset(&self, used: usize) -> io::Result<Mark> {
+        let mark = Mark { offset: 0, token: RandomState::new().hash_one(std::process::id()) };
+        let mut bytes = mark.to_bytes().as_flattened().to_vec();
+        bytes.resize(used.max(bytes.len()), 0);
+        // The end goes first: if a kill comes between, the first row's start is still there to make the next writer do this again.
+        let (start, rest) = bytes.split_at(size_of_val(&mark.to_bytes()));
+        write_at(&self.queue.file, rest, start.len() as u64)?;
+        write_at(&self.queue.file, start, 0)?;
+        self.queue.seen.set(self.queue.seen.get().map(|_| mark));
+        Ok(mark)
     }
 }
 
@@ -118,14 +132,16 @@ impl Store {
         let moved = chain.extended(&self.key, event.at, body.as_bytes(), &event.prints);
         let queued = Queued { row: Row::of(event, &body), conversation: moved.conversation, hash: moved.hash };
         let room = Vec::with_capacity(body.len() + event.prints.len() + 64);
-        let bytes = postcard::to_extend(&queued, room).map_err(io::Error::other)?;
-        let mut locked = queue.lock()?;
-        let queued_bytes = locked.header.queued_bytes.saturating_add(bytes.len() as u64);
-        if queue.seen.get().is_none() || queued_bytes > MOST_BYTES {
+        let mut bytes = postcard::to_extend(&queued, room).map_err(io::Error::other)?;
+
+        let _locked = queue.lock()?;
+        let Some(end) = queue.seen.get().filter(|end| end.offset + bytes.len() as u64 <= MOST_BYTES) else {
             return Ok(false);
-        }
-        write_at(&queue.file, &bytes, HEADER_BYTES + locked.header.queued_bytes)?;
-        locked.set(Header { queued_bytes, ..locked.header })?;
+        };
+        let mark = Mark { offset: end.offset + bytes.len() as u64, ..end };
+        bytes.extend(mark.to_bytes().as_flattened());
+        write_at(&queue.file, &bytes, end.offset)?;
+        queue.seen.set(Some(mark));
         *chain = moved;
         Ok(true)
     }
@@ -133,23 +149,21 @@ impl Store {
     /// Whether another connection may have written since this was last asked.
     pub fn others_wrote(&self) -> Result<bool> {
         let Some(queue) = &self.queue else { return Ok(false) };
-        if queue.header().is_ok_and(|header| queue.seen.get() == Some(header)) {
+        if queue.seen.get().is_some_and(|seen| queue.ends_with(seen)) {
             return Ok(false);
         }
         // The lock waits out a change that is under way.
-        let mut locked = queue.lock()?;
-        self.drain(&mut locked)?;
-        queue.seen.set(Some(locked.header));
+        queue.seen.set(Some(self.drain(&queue.lock()?)?));
         Ok(true)
     }
 
     /// Moves the queue into the database. Whatever reads events does this first.
     pub fn settle(&self) -> Result<()> {
         // Inside a transaction that is done already.
-        if let Some(queue) = self.queue.as_ref().filter(|_| self.connection.is_autocommit())
-            && !queue.header().is_ok_and(|header| header.queued_bytes == 0)
+        if let Some(queue) =
+            self.queue.as_ref().filter(|queue| self.connection.is_autocommit() && queue.mark_at(0).is_none())
         {
-            self.drain(&mut queue.lock()?)?;
+            self.drain(&queue.lock()?)?;
         }
         Ok(())
     }
@@ -157,21 +171,25 @@ impl Store {
     /// Empties the queue and announces a change to the database, to be made while the lock is held.
     pub(crate) fn lock_for_change(&self) -> Result<Option<Locked<'_>>> {
         let Some(queue) = &self.queue else { return Ok(None) };
-        let mut locked = queue.lock()?;
-        self.drain(&mut locked)?;
-        locked.set(Header { changes: locked.header.changes.wrapping_add(1), ..locked.header })?;
+        let locked = queue.lock()?;
+        self.drain(&locked)?;
+        locked.reset(0)?;
         Ok(Some(locked))
     }
 
-    /// A row that does not continue its chain was moved before a kill, or torn by a power loss, and is left out.
-    fn drain(&self, locked: &mut Locked<'_>) -> Result<()> {
-        if locked.header.queued_bytes == 0 {
-            return Ok(());
+    /// A row that does not continue its chain was moved before a kill, or is torn, and is left out.
+    fn drain(&self, locked: &Locked<'_>) -> Result<Mark> {
+        let queue = locked.queue;
+        if let Some(mark) = queue.mark_at(0) {
+            return Ok(mark);
         }
-        let mut bytes = vec![0; locked.header.queued_bytes.min(MOST_BYTES) as usize];
-        read_at(&locked.queue.file, &mut bytes, HEADER_BYTES)?;
+        let end = queue.seen.get().map_or(MOST_BYTES, |seen| seen.offset) + size_of::<Mark>() as u64;
+        let mut bytes = vec![0; end.min(queue.file.metadata()?.len()) as usize];
+        read_at(&queue.file, &mut bytes, 0)?;
         let (transaction, mut rest, mut end) = (self.begin(None)?, bytes.as_slice(), Chain::start(0));
-        while let Ok((Queued { row, conversation, hash }, after)) = postcard::take_from_bytes(rest) {
+        while let Ok((Queued { row, conversation, hash }, after)) = postcard::take_from_bytes(rest)
+            && conversation != 0
+        {
             if end.conversation != conversation {
                 end = self.end_of(conversation)?;
             }
@@ -183,7 +201,7 @@ impl Store {
             rest = after;
         }
         transaction.commit()?;
-        Ok(locked.set(Header { changes: locked.header.changes.wrapping_add(1), queued_bytes: 0 })?)
+        Ok(locked.reset(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1))?)
     }
 }
 

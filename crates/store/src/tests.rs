@@ -75,7 +75,7 @@ fn a_queue_that_was_moved_before_a_kill_or_is_torn_does_no_harm() {
     store.others_wrote().unwrap();
     assert!(["first", "second"].iter().all(|cause| store.enqueue(&mut chain, &event(cause)).unwrap()));
     let queue = std::fs::read(&file).unwrap();
-    for (content, events) in [(&queue[..queue.len() - 9], 2), (&queue, 3), (&queue, 3), (&[0xff; 99], 3)] {
+    for (content, events) in [(&queue[..queue.len() - 25], 2), (&queue, 3), (&queue, 3), (&[0x7f; 99], 3)] {
         std::fs::write(&file, content).unwrap();
         let report = open(&folder).verify().unwrap();
         assert_eq!((report.events, report.problems), (events, vec![]));
