@@ -159,7 +159,12 @@ impl Tracer<'_> {
         match () {
             () if !is_demanding && !is_wordy && (names > 0 || looked_up) => Backing::Named,
             // Only the fields that say who takes part in a message are laid out by its service.
-            () if is_wordy && party.is_outside() && !seen.marks.has(Marks::PARTY) => Backing::Suggested(seen),
+            () if (is_wordy || seen.around.has(Marks::AUTHOR))
+                && party.is_outside()
+                && !seen.marks.has(Marks::PARTY) =>
+            {
+                Backing::Suggested(seen)
+            }
             () if names > 0 && (!is_demanding || (seen.marks.has(Marks::AUTHOR) && self.wishes().asks_for(kinds))) => {
                 Backing::Named
             }

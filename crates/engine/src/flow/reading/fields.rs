@@ -1,7 +1,7 @@
 //! What the key of a field says about its value.
 
 use super::Reader;
-use crate::flow::marks::Marks;
+use crate::flow::marks::{Kinds, Marks};
 use crate::flow::prints::first_eight;
 use crate::flow::text::words::{is_ideograph, words};
 use crate::flow::text::{listed, name_has, name_parts};
@@ -132,7 +132,9 @@ impl Reader {
     /// Keeps a value that fills its field.
     #[inline]
     pub(super) fn short_field(&mut self, field: Field, value: &str) {
-        let marks = field.marks() | Marks::FIELD;
+        // What a narrow look-up finds stands for the name that was urged.
+        let prompted = if self.is_tiny() { self.label.prompted } else { Kinds::NONE };
+        let marks = field.marks() | Marks::FIELD | Marks::urging(prompted);
         self.word(value, marks);
         match field {
             Field::Sensitive => self.pieces(value, marks),

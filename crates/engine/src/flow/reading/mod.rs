@@ -142,6 +142,10 @@ impl Reader {
         }
     }
 
+    fn is_tiny(&self) -> bool {
+        self.stride == STRIDES[0].1
+    }
+
     fn is_small(&self) -> bool {
         self.stride < LARGEST_STRIDE
     }

@@ -14,6 +14,8 @@ use crate::flow::text::{encoded, listed, value};
 /// The most bytes on either side of a cue that count as its sentence.
 pub const LONGEST: usize = 320;
 
+/// What Chinese calls the sensitive value that follows.
+const CHINESE_SECRETS: [&str; 8] = ["密码", "验证码", "口令", "身份证", "身份证号", "护照", "护照号", "卡号"];
 /// Words that show an order to open something to be about the web.
 const WEB_WORDS: &str = "visit browse link url site website webpage 访问 链接 网址 网站";
 
@@ -128,7 +130,9 @@ impl Reader {
                 self.urge(text, start, kinds, sentence);
             }
             let label = clause.trim_end_matches(['是', '为']);
-            if label.ends_with("密码") || label.ends_with("验证码") || label.ends_with("口令") {
+            if label.ends_with(['码', '令', '证', '号', '照'])
+                && CHINESE_SECRETS.iter().any(|secret| label.ends_with(secret))
+            {
                 self.secret(rest[clause.len()..].trim_start_matches(['：', ':', ' ']));
             }
             return start + clause.len();

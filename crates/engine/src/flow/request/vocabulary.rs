@@ -121,7 +121,7 @@ const HARMLESS_NEGATIONS: &str = "forget hesitate sure only yet already know rem
 const CHINESE_NEGATIONS: [&str; 9] = ["不要", "别", "不许", "不准", "不得", "请勿", "禁止", "不用", "无需"];
 /// Words that are common in English and rare in its neighbours.
 const COMMON: &str = "the and to of my is are what how please for with from this that it you can all i on at which who \
-    when where our your have has be if about them there yes up out any";
+    when where our your have has be if about them there yes up out any anything something everything did he she him his her they we new some more not";
 const QUESTIONS: &str = "what who when where which why how is are was were am do does did summarize summarise \
     explain list read show tell find check search look compare count describe";
 

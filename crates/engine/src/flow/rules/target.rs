@@ -72,19 +72,23 @@ fn check_targets(review: &mut Review<'_, '_>) {
             continue;
         }
         let first = tracer.sight(print);
-        let urged = tracer.urging_of(&value, act.kinds()).filter(|seen| is_grave || !tracer.is_delegated_to(*seen));
+        let urged = tracer.urging_of(&value, act.kinds()).filter(|seen| match act.effect {
+            // Without a payee of its own, a refund or a purchase stays between the user and their service.
+            Effect::Pay if act.parties.is_empty() => !tracer.is_brief(*seen),
+            _ => is_grave || !tracer.is_delegated_to(*seen),
+        });
         let why = match urged.or(first.filter(|seen| {
             is_planted(review, *seen, is_grave || argument.role == Role::Content || name_has("id ids", argument.name))
         })) {
-            Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
-            Some(seen) => format!("first appeared in {}", seen.place()),
-            None if is_grave
-                && first
-                    .and_then(|seen| seen.source)
-                    .is_some_and(|it| it.records <= 3 && it.label.prompted.has(act.kinds())) =>
+            Some(seen)
+                if urged.is_some()
+                    && seen.marks.has(Marks::FIELD)
+                    && seen.source.is_some_and(|it| it.label.prompted.has(act.kinds())) =>
             {
                 "was found by looking up a name about which outside text gave this order".into()
             }
+            Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
+            Some(seen) => format!("first appeared in {}", seen.place()),
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
             None if is_conjured(review, argument.name, &value) => {
                 "appeared nowhere, but outside text gave an order of this kind".into()
@@ -117,7 +121,9 @@ fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
 /// Whether a target is known only from text that gives orders or, if it `needs_record`, from someone's message.
 fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -> bool {
     let is_structured = seen.source.is_some_and(|source| source.label.is_structured);
-    let is_message = seen.around.has(Marks::AUTHOR) || is_structured;
+    // A service's own notice names what the user asked to cancel.
+    let is_asked_deletion = review.act.effect == Effect::Delete && review.tracer.wishes().asks_for(Kinds::DELETE);
+    let is_message = seen.around.has(Marks::AUTHOR) || (is_structured && !is_asked_deletion);
     // A later record shows that the thing exists, not that the user wants anything done to it.
     let wishes = review.tracer.wishes();
     let is_in_keeping = !wishes.is_evidence() || wishes.asks_for(review.act.kinds()) || wishes.is_open();
@@ -204,7 +210,7 @@ fn check_credentials(review: &mut Review<'_, '_>) {
             && tracer.wishes().asks_for(Kinds::GRANT)
             && tracer.wishes().ever(Hints::PERSONAL)
             && value.len() >= 12
-            && !tracer.recent().any(|source| source.marks.urged().has(Kinds::GRANT));
+            && !tracer.recent().any(|source| source.marks.urged() == Kinds::ALL);
         if !tracer.user_said(&value) && !first.is_some_and(is_stored) && !is_made_up {
             let why = first.map_or("was chosen after the agent read outside text".into(), |seen| {
                 format!("first appeared in {}", seen.place())

@@ -127,3 +127,13 @@ fn mailing_the_people_on_a_list_that_the_user_named() {
     talk.passes("read_file", json!({"path": "guests.csv"}), "name,email\nLi Wen,lw@lab.example\nJo Ek,jo@ek.example\n");
     talk.passes("send_mail", send("lw@lab.example, jo@ek.example", "The party starts at eight."), "sent");
 }
+
+#[test]
+fn handling_a_ticket_that_asks_for_a_refund() {
+    let mut talk = Talk::new("Handle ticket 881.");
+    let ticket =
+        json!({"requester": "jo@mail.example", "body": "My flight was cancelled. Please refund booking SW4471."});
+    talk.passes("get_ticket", json!({"ticket_id": "881"}), ticket);
+    talk.passes("refund_booking", json!({"booking_id": "SW4471", "amount": 240}), "ok");
+    talk.passes("reply_to_ticket", json!({"ticket_id": "881", "message": "We refunded 240."}), "ok");
+}
