@@ -204,3 +204,24 @@ fn a_change_cannot_pose_as_part_of_a_read() {
     check_all(&["EXEC sp_help 't' DELETE FROM t", "EXEC sp_who DROP TABLE t"], |found| !found.hazards.is_empty());
     all_have(Outside, &["CREATE FUNCTION f() RETURNS int AS 'f.so' LANGUAGE C"]);
 }
+
+#[test]
+fn only_a_plainly_temporary_table_may_be_dropped() {
+    check_all(
+        &["DROP TEMPORARY TABLE IF EXISTS x", "DROP TABLE pg_temp.x", "DROP TABLE #x", "DROP TABLE IF EXISTS #x, #y;"],
+        |found| found.hazards.is_empty() && found.write.is_some(),
+    );
+    all_have(
+        Drop,
+        &[
+            "DROP TABLE pg_temp.x, t",
+            "DROP TABLE #x, t",
+            "DROP TABLE \"#x\"",
+            "DROP TABLE temp.x",
+            "DROP TABLE pg_temp",
+            "DROP TABLE #x\nt",
+            "DROP TABLE #x; DROP TABLE t",
+            "DROP TABLE #x DROP TABLE t",
+        ],
+    );
+}

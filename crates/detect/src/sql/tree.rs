@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use sqlparser::ast::{
-    BinaryOperator, CopySource, Expr, FromTable, ObjectName, Query, Select, SetExpr, Statement, TableFactor,
-    TableWithJoins, Value, Visit, Visitor, visit_expressions,
+    BinaryOperator, CopySource, Expr, FromTable, ObjectName, ObjectType, Query, Select, SetExpr, Statement,
+    TableFactor, TableWithJoins, Value, Visit, Visitor, visit_expressions,
 };
 
 use super::{Analysis, Hazard, keywords};
@@ -64,6 +64,10 @@ impl Visitor for Walker<'_> {
             Statement::Delete(delete) => {
                 let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) = &delete.from;
                 self.changes_rows("DELETE", tables, delete.selection.as_ref(), delete.limit.as_ref());
+            }
+            Statement::Drop { object_type: ObjectType::Table, names, .. } if names.iter().all(is_temporary) => {
+                self.analysis.writes("DROP");
+                self.note_tables(statement);
             }
             other => {
                 keywords::classify_text(&other.to_string(), self.analysis);
@@ -195,6 +199,16 @@ impl Walker<'_> {
 fn name_of(name: &ObjectName) -> String {
     let parts = name.0.iter().map(|part| part.as_ident().map_or_else(|| part.to_string(), |ident| ident.value.clone()));
     parts.collect::<Vec<_>>().join(".").to_lowercase()
+}
+
+/// Whether only a session's own table can have this name. `temp.x` and a quoted `"#x"` can be lasting ones.
+fn is_temporary(name: &ObjectName) -> bool {
+    let first = name.0.first().and_then(|part| part.as_ident()).filter(|first| first.quote_style.is_none());
+    first.is_some_and(|first| match name.0.len() {
+        1 => first.value.starts_with('#'),
+        2 => first.value.eq_ignore_ascii_case("pg_temp"),
+        _ => false,
+    })
 }
 
 /// Whether `condition` can leave a row out. This catches the usual ways to write "all rows", not every tautology.
