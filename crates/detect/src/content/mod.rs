@@ -121,6 +121,7 @@ struct Progress {
     token: usize,
     encoded: usize,
     credential: usize,
+    command: usize,
     private_key: usize,
     number: usize,
     invisible: usize,

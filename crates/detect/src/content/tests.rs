@@ -93,14 +93,15 @@ fn credentials_are_found_by_their_place_also_in_nested_json() {
         "machine host login me password §", "- name: DB_PASSWORD\n  value: §\n", "DB_PASSWORD_PROD=§\r\n", "Password: §",
         "config[\"password\"] = \"§\"", "define('DB_PASSWORD', '§');", "ENV DB_PASSWORD §", "**password**: §",
         "CREATE USER a PASSWORD '§';", "CREATE USER a IDENTIFIED BY '§';", "DSN=me:§@tcp(db)/x", "数据库密码：§，端口",
-        "JWT_SECRET=§",
+        "JWT_SECRET=§", "curl -u me:§ https://h.example", "curl https://h.example --user \"me@h.example:§\"\nls",
+        "curl -X POST \\\n  -su 'me:§' \\\n  h.example",
     ];
     #[rustfmt::skip]
     let keys = [
         "Authorization: Bearer §", "curl -H 'X-Api-Key: §' host", "authorization: Basic §", "https://h.example/?api_key=§&x=1",
         "aws_secret_access_key = §", r#"{"clientSecret": "§"}"#, "x\ntoken: §", "//registry/:_authToken=§",
         "Cookie: theme=dark; sid=§", "https://§@git.example/x", "MAPS_KEY=§", "secret_key_base: §", "API key: §",
-        "api_key: >-\n  §\nport: 1",
+        "api_key: >-\n  §\nport: 1", "https://a.blob.example/c?sv=2022-11-02&sp=r&sig=§&se=2030",
     ];
     for (templates, secret) in [(&passwords[..], &password), (&keys[..], &key)] {
         for template in templates {
@@ -142,6 +143,8 @@ fn code_examples_and_handles_are_no_secrets() {
         "id: 3f2b8c1e-9d4a-4e7b-8a6f-1c2d3e4f5a6b", "Your code is: 481516", "Password: tulip.garden.7",
         "DB_PASSWORD=REDACTED_credential_0a1b2c3d4e5f", "--- PASS: TestParse2 (0.00s)", "test_password: 0.0012s",
         r#""next-auth": "5.0.0-beta.25""#, r#""@inquirer/password": "^4.0.10""#, "/etc/passwd:root:x:0:0",
+        "curl -u user:password h", "curl -u me:$TOKEN h", "curl -u \"$USER:${PASS}\" h", "https://h.example/?sig=§",
+        "curl -s h | docker run -u app:staff7 x", "curl -s h\ndocker run -u app:staff7 x",
         "S3_KEY=uploads/2024/01/§.png",
     ];
     for text in texts {
@@ -167,6 +170,8 @@ fn encoded_secrets_are_found() {
     ] {
         assert_eq!(secrets(&format!("https://host/a/{encoded} and more")), [encoded]);
     }
+    let signature = format!("{}%2B{}%2F{}%3D", opaque(12), opaque(14), opaque(15));
+    assert_eq!(secrets(&format!("https://a.blob.example/c?sv=2022-11-02&sig={signature}&sp=r")), [signature]);
     assert_eq!(secrets(&format!("q=key%20{token}")), [token]);
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use self::name::{Holds, Name};
 use self::value::Value;
-use super::bytes::{ALNUM, BLANK, Class, DOTTED, TOKEN, at, before, ends_with, has_at, window};
+use super::bytes::{ALNUM, BACKSLASH, BLANK, Class, DOTTED, QUOTE, TOKEN, at, before, ends_with, has_at, window};
 use super::literal::is_generated;
 use super::{CREDENTIAL, Scanner};
 
@@ -93,6 +93,51 @@ pub(super) fn check_name(scanner: &mut Scanner<'_>, word: usize) {
 pub(super) fn check_identified(scanner: &mut Scanner<'_>, from: usize) {
     if at(scanner.bytes, from) == b'\'' {
         check_value(scanner, &Name::implied(Holds::Password, false), from);
+    }
+}
+
+/// Reads the `curl` command at `start` for `-u user:password`.
+pub(super) fn check_curl(scanner: &mut Scanner<'_>, start: usize) {
+    let bytes = scanner.bytes;
+    for index in start.max(scanner.read.command)..bytes.len().min(start + 1024) {
+        scanner.read.command = index;
+        let is_continued = || {
+            let backslashes = BACKSLASH.run_start(bytes, index + usize::from(bytes[index] == b'\\'), 16);
+            backslashes < index && before(bytes, backslashes) == b' '
+        };
+        match bytes[index..] {
+            [b'\n', ..] if bytes[..index].ends_with(b"\\\r") => {}
+            [b'\n', ..] | [b'\\', b'n', ..] if !is_continued() => return,
+            [b' ', b'|', ..] | [b'&', b'&', ..] => return,
+            [b' ' | b'\t', b'-', ..] => {
+                let end = TOKEN.run_end_within(bytes, index + 1, 16);
+                let names_user = match &bytes[index + 2..end] {
+                    b"-user" | b"-proxy-user" => true,
+                    [letters @ .., b'u'] => letters.iter().all(u8::is_ascii_alphabetic),
+                    _ => false,
+                };
+                if names_user && at(bytes, end) == b' ' {
+                    check_login(scanner, end + 1);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// `user:password` at `from`, perhaps in quotes.
+fn check_login(scanner: &mut Scanner<'_>, from: usize) {
+    const USER: Class = DOTTED.and("@+/${}");
+    const PASSWORD: Class = USER.and("!#%&()*,:;<=>?[]^|~");
+    let bytes = scanner.bytes;
+    let quote = BACKSLASH.run_end_within(bytes, from, 8);
+    let start = quote + usize::from(QUOTE.has(at(bytes, quote)));
+    let colon = USER.run_end_within(bytes, start, 128);
+    if at(bytes, colon) == b':' {
+        let end = PASSWORD.run_end_within(bytes, colon + 1, 512);
+        if value::is_url_password(&bytes[start..colon], &bytes[colon + 1..end]) {
+            scanner.secret(colon + 1..end, CREDENTIAL);
+        }
     }
 }
 

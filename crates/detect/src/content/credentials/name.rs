@@ -1,6 +1,6 @@
 //! What the name in an assignment says about its value.
 
-use crate::content::bytes::{ALNUM, BLANK, Class, DOTTED, at, before, ends_with, has_at, is_escape_letter};
+use crate::content::bytes::{ALNUM, BLANK, Class, DOTTED, at, before, ends_with, has_at, is_escape_letter, window};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Holds {
@@ -43,9 +43,9 @@ const SECRET_KEYS: &[&str] = &[
 /// Whether the three bytes before `end` close a word that [`holds`] knows.
 #[inline(always)]
 pub(super) fn may_end_at(bytes: &[u8], end: usize) -> bool {
-    const ENDINGS: [&[u8; 3]; 15] = [
+    const ENDINGS: [&[u8; 3]; 16] = [
         b"ord", b"swd", b"pwd", b"ass", b"ase", b"ret", b"ken", b"key", b"uth", b"ion", b"kie", b"ial", b"als", b"lue",
-        b"ata",
+        b"ata", b"sig",
     ];
     const fn slot(&[a, b, c]: &[u8; 3]) -> (usize, u32) {
         let folded = u32::from_le_bytes([a, b, c, 0]) | 0x0020_2020;
@@ -91,6 +91,10 @@ impl Name {
             holds(name).filter(|_| name.len() > "token".len())?
         } else if text.eq_ignore_ascii_case(b"key") && before(bytes, start) == b' ' {
             holds(&bytes[word_start(bytes, start - 1)..end])?
+        } else if text == b"sig" {
+            // Azure's shared access signatures come with a service version. Other signed links must stay usable.
+            let around = window(bytes, start.saturating_sub(512), 1024);
+            memchr::memmem::find(around, b"sv=20").map(|_| Holds::Key)?
         } else if bytes[..start].ends_with(b"::") {
             return None;
         } else {
