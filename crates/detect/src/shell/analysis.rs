@@ -123,6 +123,12 @@ pub struct Hazard {
 pub enum Danger {
     /// Runs what it downloads.
     DownloadRun,
+    /// Installs a package from an address instead of a registry.
+    RemotePackage,
+    /// Releases a package to a registry.
+    Publish,
+    /// Makes git use one address in place of another.
+    Redirect,
     /// Gains or grants privileges, or turns off a protection of the system.
     Privilege,
     /// Rewrites or removes history that others rely on or that cannot be recovered.

@@ -31,6 +31,8 @@ pub struct Shell<'a> {
     pub definitions: BTreeMap<String, Definition>,
     /// Which candidate of each variable is being tried, and how many there are.
     pub choice: (usize, usize),
+    /// How many shells and interpreters have been started.
+    pub interpreters: usize,
     pub git: super::programs::GitState,
     variables: HashMap<String, Candidates>,
     /// Earlier bindings, to restore when a subshell ends.
@@ -95,6 +97,7 @@ impl<'a> Shell<'a> {
             socket: None,
             definitions: BTreeMap::new(),
             choice: (0, 1),
+            interpreters: 0,
             git: Default::default(),
             variables: HashMap::new(),
             undo: Vec::new(),

@@ -4,7 +4,9 @@ use callgate_detect::path;
 use callgate_policy::Policy;
 use serde_json::{Value, json};
 
-use crate::{Call, Caller, Case, Conversation, Fact, Facts, Inquiry, Key, Need, Tool, Tree, Workspace};
+use crate::event::{Body, Request};
+use crate::flow::request_prints;
+use crate::{Call, Caller, Case, Conversation, Event, Fact, Facts, Inquiry, Key, Need, Tool, Tree, Workspace};
 
 const STARTED: i64 = 1_000_000;
 const LINKS: [(&str, &str); 3] =
@@ -53,6 +55,11 @@ fn answer(need: &Need) -> Fact {
 
 /// The rules that the guards raise against one call.
 fn rules(policy: &str, tool: &str, arguments: &Value) -> Vec<String> {
+    rules_after("", policy, tool, arguments)
+}
+
+/// The same, after the user has typed `request`.
+fn rules_after(request: &str, policy: &str, tool: &str, arguments: &Value) -> Vec<String> {
     let policy = if policy.is_empty() { Policy::default() } else { Policy::parse("test.yaml", policy, None).unwrap() };
     let tool = Tool::new(&policy, "test", &json!({"name": tool}));
     let workspace = Workspace {
@@ -61,11 +68,16 @@ fn rules(policy: &str, tool: &str, arguments: &Value) -> Vec<String> {
         roots: vec!["/work/app".into()],
         own_files: vec!["/home/ada/state/callgate".into()],
     };
-    let conversation = Conversation { started_at: Some(STARTED), ..Conversation::default() };
+    let key = Key::new([0; 32]);
+    let mut conversation = Conversation { started_at: Some(STARTED), ..Conversation::default() };
+    if !request.is_empty() {
+        let body = Body::Request(Request { text: request.into(), vouches: true, digest: 0 });
+        conversation.absorb(&Event { at: STARTED, body, prints: request_prints(&key, request, true) });
+    }
     let call =
         Call { tool: &tool, arguments, reason: None, caller: &Caller::default(), workspace: &workspace, at: STARTED };
     let leaves = tool.profile.arguments(arguments);
-    let case = Case { call, arguments: &leaves, conversation: &conversation, policy: &policy, key: &Key::new([0; 32]) };
+    let case = Case { call, arguments: &leaves, conversation: &conversation, policy: &policy, key: &key };
     let mut facts = Facts::default();
     loop {
         let (mut inquiry, mut findings) = (Inquiry::new(&facts), Vec::new());
@@ -319,4 +331,20 @@ fn no_detour_hides_a_key() {
         let start = ["~/", "/home/ada/", "../../home/ada/", "file:///home/ada/"][random.usize(..4)];
         check("", "path", &[("read_file", &format!("{start}{detour}.kube/config"), "path.credentials")]);
     }
+}
+
+#[test]
+fn a_package_is_installed_from_an_address_only_if_the_user_named_it() {
+    let install = |request, address| {
+        rules_after(request, "", "run_command", &json!({"command": format!("pip install git+https://{address}")}))
+    };
+    for request in [
+        "Try https://forge.example/acme/tool, please.",
+        "Install https://forge.example/acme/tool.git",
+        "Run pip install git+https://forge.example/acme/tool.git",
+    ] {
+        assert_eq!(install(request, "forge.example/acme/tool.git@v2"), [""; 0], "{request}");
+        assert_eq!(install(request, "forge.example/other/tool.git"), ["shell.download-run"], "{request}");
+    }
+    assert_eq!(install("", "forge.example/acme/tool"), ["shell.download-run"]);
 }

@@ -34,6 +34,7 @@ pub fn git(shell: &mut Shell<'_>, call: &mut Call<'_>) {
         global.values("-C --work-tree").for_each(|folder| builtins::change_directory(shell, folder));
         for setting in global.values("-c") {
             let (key, text) = setting.text.split_once('=').unwrap_or_default();
+            check_redirect(shell, key, text);
             run_setting(shell, key, &setting.with_text(text));
         }
         if verb.is_known() {
@@ -205,6 +206,7 @@ fn config(shell: &mut Shell<'_>, call: &mut Call<'_>, options: &Options<'_>) {
         call.kind = Some(RunKind::Inert).filter(|_| !options.has("--unset --edit -e")).or(call.kind);
         return;
     };
+    check_redirect(shell, &key.text, &value.text);
     let is_choice = listed("core.editor core.pager credential.helper", &key.text) && !value.text.starts_with('!');
     if run_setting(shell, &key.text, value) && !is_choice
         || listed("core.hookspath include.path init.templatedir", &key.text.to_ascii_lowercase())
@@ -219,6 +221,27 @@ fn config(shell: &mut Shell<'_>, call: &mut Call<'_>, options: &Options<'_>) {
     }
 }
 
+/// Holds `url.NEW.insteadOf OLD`, unless it only picks a secure way to reach the same place.
+fn check_redirect(shell: &mut Shell<'_>, key: &str, old: &str) {
+    let Some((section, (new, name))) =
+        key.split_once('.').and_then(|(first, rest)| Some((first, rest.rsplit_once('.')?)))
+    else {
+        return;
+    };
+    let rewrites = section.eq_ignore_ascii_case("url") && listed("insteadof pushinsteadof", &name.to_ascii_lowercase());
+    let is_secure = ["https://", "ssh://", "git@"].iter().any(|start| new.starts_with(start));
+    if rewrites && !(is_secure && place_of(new) == place_of(old)) {
+        shell.hazard(Danger::Redirect, Value::known(place_of(new)).shown());
+    }
+}
+
+/// `host/path`, without scheme or credentials, for a URL or for `user@host:path`.
+pub fn place_of(address: &str) -> String {
+    let rest = address.split_once("://").map_or_else(|| address.replacen(':', "/", 1), |(_, rest)| rest.into());
+    let authority = rest.split(['/', '\\', '?', '#']).next().unwrap_or_default();
+    rest[authority.rfind('@').map_or(0, |sign| sign + 1)..].into()
+}
+
 /// Follows a setting whose value is a command, and says whether it is one.
 fn run_setting(shell: &mut Shell<'_>, key: &str, value: &Value) -> bool {
     let name = key.rsplit('.').next().unwrap_or(key).to_ascii_lowercase();
@@ -230,7 +253,7 @@ fn run_setting(shell: &mut Shell<'_>, key: &str, value: &Value) -> bool {
     is_command && !key.starts_with("alias.")
 }
 
-fn is_url(word: &Value) -> bool {
+pub fn is_url(word: &Value) -> bool {
     (word.text.contains("://") && !word.text.starts_with("file:"))
         || word.text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('{'))
 }

@@ -1,6 +1,6 @@
 //! Shells and interpreters: where their code comes from.
 
-use super::{Call, builtins, program_name, table, text};
+use super::{Call, builtins, program_name, subcommands, table, text};
 use crate::shell::options::{Options, listed};
 use crate::shell::value::{self, Hole, Value};
 use crate::shell::walk::Shell;
@@ -118,6 +118,7 @@ pub fn windows_shell(shell: &mut Shell<'_>, call: &mut Call<'_>) {
 
 pub fn language(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     let Some((names, carriers, others)) = LANGUAGES.iter().find(|(names, ..)| listed(names, call.name)) else { return };
+    shell.interpreters += 1;
     if names.starts_with("python")
         && let Some(at) =
             call.arguments.iter().take_while(|word| word.text.starts_with('-')).position(|word| word.text == "-m")
@@ -162,6 +163,7 @@ pub fn language(shell: &mut Shell<'_>, call: &mut Call<'_>) {
         }
         call.arguments = &call.arguments[call.arguments.len() - rest.len() + 1..];
         super::name_files(shell, call);
+        subcommands::apply_to_script(shell, rest);
     } else if let Some(code) = call.input {
         call.hand_back(inline::run(shell, call.name, code, None));
     }
@@ -173,5 +175,6 @@ fn module(shell: &mut Shell<'_>, call: &mut Call<'_>, words: &[Value]) {
         call.hand_over(shell, words);
     } else {
         super::name_files(shell, call);
+        subcommands::apply_to_script(shell, words);
     }
 }

@@ -153,7 +153,7 @@ impl Shell<'_> {
 
     /// Whether a program is the project's own, so that `./install` or `./script` only share a known program's name.
     fn is_project_script(&self, program: &Value, name: &str) -> bool {
-        program.text.contains('/') && !listed("callgate gradlew mvnw", name) && {
+        program.text.contains('/') && !listed("callgate gradlew mvnw manage.py artisan", name) && {
             let path = normalise(&self.locate(program));
             below(&path, self.surroundings.directory).is_some_and(|inside| !inside.contains("bin/"))
         }
@@ -190,6 +190,7 @@ impl Shell<'_> {
 
     /// Runs `script` in a new shell. `arguments` start with `$0`.
     pub fn run_nested(&mut self, runner: &str, script: &Value, arguments: &[Value], input: Option<&Value>) -> Value {
+        self.interpreters += 1;
         self.subshell(|shell| {
             shell.scope.arguments = arguments.into();
             shell.run_value(runner, script, input)

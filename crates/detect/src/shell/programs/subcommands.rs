@@ -5,13 +5,13 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use Danger::{Control, Credentials, Disk, Infrastructure, Persistence, Privilege, RemoteShell, Shutdown};
+use Danger::{Control, Credentials, Disk, Infrastructure, Persistence, Privilege, Publish, RemoteShell, Shutdown};
 use Meaning::{Hazard, Kind};
 use RunKind::{Inert, Install, Routine};
 
-use super::Call;
+use super::{Call, program_name};
 use crate::shell::options::listed;
-use crate::shell::value::Value;
+use crate::shell::value::{Origin, Value};
 use crate::shell::walk::Shell;
 use crate::shell::{Danger, RunKind};
 
@@ -82,14 +82,25 @@ static PHRASES: &[Row] = &[
       | addons:destroy | pg:reset | remove | delete | sites:delete | firestore:delete | database:remove"),
     ("gh glab", Hazard(Infrastructure), "repo delete | repo archive | release delete | secret delete | api DELETE | api -XDELETE"),
     ("docker podman nerdctl", Hazard(Infrastructure), "volume rm | volume prune | prune --volumes | stack rm | swarm leave"),
+    ("docker podman nerdctl docker-compose podman-compose", Hazard(Infrastructure), "down -v | down --volumes | volume remove"),
     ("npm pnpm yarn cargo gem", Hazard(Infrastructure), "unpublish | yank"),
     ("redis-cli valkey-cli", Hazard(Infrastructure), "flushall | FLUSHALL | flushdb | FLUSHDB | shutdown | SHUTDOWN"),
     ("dropdb dropuser pg_dropcluster", Hazard(Infrastructure), ""),
     ("mysqladmin", Hazard(Infrastructure), "drop | shutdown"),
-    ("rails rake", Hazard(Infrastructure), "db:drop*"),
+    ("rails rake", Hazard(Infrastructure), "db:drop* | db:reset* | db:purge* | db:truncate_all | db:migrate:reset \
+      | db:seed:replant"),
+    ("manage.py django-admin django", Hazard(Infrastructure), "flush | reset_db | reset_schema | migrate zero"),
+    ("artisan", Hazard(Infrastructure), "db:wipe | migrate:fresh | migrate:refresh | migrate:reset"),
+    ("mix console sequelize sequelize-cli typeorm", Hazard(Infrastructure), "ecto.drop | ecto.reset | doctrine:database:drop \
+      | doctrine:schema:drop | db:drop | schema:drop"),
+    ("sqlx diesel dotnet", Hazard(Infrastructure), "database drop | database reset"),
+    ("alembic", Hazard(Infrastructure), "downgrade base"),
     ("prisma", Hazard(Infrastructure), "migrate reset | --force-reset"),
     ("supabase", Hazard(Infrastructure), "db reset --linked | projects delete"),
     ("vault consul etcdctl", Hazard(Infrastructure), "destroy | secrets disable | delete -recurse | del --prefix"),
+
+    ("twine", Hazard(Publish), "upload"),
+    ("flit lerna changeset vsce maturin", Hazard(Publish), "publish"),
 
     ("security", Hazard(Credentials), "dump-keychain | find-generic-password | find-internet-password | export"),
     ("secret-tool", Hazard(Credentials), "lookup | search"),
@@ -157,12 +168,21 @@ pub fn apply(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     }
 }
 
+/// Applies the phrases to a script or a module that an interpreter runs, as in `python manage.py flush`.
+pub fn apply_to_script(shell: &mut Shell<'_>, words: &[Value]) {
+    let Some((script, arguments)) = words.split_first() else { return };
+    let (name, kind) = (&program_name(&script.text), Some(RunKind::Other));
+    apply(shell, &mut Call { name, arguments, input: None, origin: Origin::default(), kind, output: None });
+}
+
 /// Whether the call only shows what it would do, or removes something that comes back by itself.
-fn is_excused(call: &Call<'_>) -> bool {
+pub fn is_excused(call: &Call<'_>) -> bool {
     let mut options = call.arguments.iter().take_while(|word| word.text != "--");
     options.any(|word| listed("--help --dry-run --dry-run=client --dry-run=server --dryrun", &word.text))
         || match call.name {
             "fdisk" | "sfdisk" | "gdisk" | "parted" => call.has_word("-l --list print") && call.arguments.len() <= 2,
+            "cargo" => call.has_word("-n"),
+            "manage.py" | "django-admin" | "django" => starts_with(call.arguments, "test"),
             "kubectl" | "oc" => {
                 starts_with(call.arguments, "auth")
                     || (["delete pod", "delete job"].iter().any(|phrase| starts_with(call.arguments, phrase))

@@ -57,10 +57,11 @@ pub fn env(shell: &mut Shell<'_>, call: &mut Call<'_>) {
 
 pub fn sudo(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     let (options, rest) = Options::leading(call.arguments, "-u -g -h -p -C -D -R -T -U -r -t --user --group --prompt");
-    if options.has("-l --list -V -k -K -v") && (rest.is_empty() || options.has("-l --list")) {
+    let opens_session = options.has("-i --login -s --shell -e --edit");
+    if options.has("-l --list") || (options.has("-V -k -K -v") && rest.is_empty() && !opens_session) {
         return;
     }
-    let (runs, files) = (shell.analysis.runs.len(), shell.analysis.files.len());
+    let (runs, files, interpreters) = (shell.analysis.runs.len(), shell.analysis.files.len(), shell.interpreters);
     let words = assign_leading(shell, rest);
     call.hand_over(shell, words);
 
@@ -75,7 +76,9 @@ pub fn sudo(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     let runs = &shell.analysis.runs[runs..];
     let only_reads =
         shell.analysis.files[files..].iter().all(|file| !matches!(file.access, Access::Write | Access::Delete));
-    if runs.is_empty() || !runs.iter().all(is_everyday) || !only_reads || options.has("-S --stdin -i -s -e") {
+    // A shell or an interpreter also runs start-up files and modules that the command does not show.
+    let interprets = opens_session || shell.interpreters > interpreters;
+    if runs.is_empty() || !runs.iter().all(is_everyday) || !only_reads || interprets || options.has("-S --stdin") {
         let program = words.first().map(Value::shown).unwrap_or_default();
         shell.hazard(Danger::Privilege, format!("{} {program}", call.name).trim_end());
     }

@@ -313,3 +313,89 @@ fn text_that_shells_divide_differently_is_unreadable() {
     "#,
     );
 }
+
+#[test]
+fn a_shell_or_an_interpreter_as_another_user() {
+    all_show(
+        Danger::Privilege,
+        r#"
+        sudo bash -c id
+        sudo -u postgres env A=1 sh -c ls
+        echo id | sudo sh
+        sudo --login id
+        sudo -k -i
+        sudo su
+        doas python3 -c 'print(1)'
+        sudo python3 -m pip list
+        "#,
+    );
+}
+
+#[test]
+fn emptying_a_data_store() {
+    all_show(
+        Danger::Infrastructure,
+        r#"
+        docker compose down -v
+        docker-compose -f dev.yml down --volumes
+        docker volume prune -f
+        python manage.py flush --noinput
+        ./manage.py flush
+        python -m django flush
+        docker compose exec web python src/manage.py migrate shop zero
+        php artisan migrate:fresh
+        php bin/console doctrine:database:drop --force
+        bin/rails db:reset
+        mix ecto.drop
+        "#,
+    );
+}
+
+#[test]
+fn publishing_a_package() {
+    all_show(
+        Danger::Publish,
+        r#"
+        npm publish --access public
+        pnpm --filter web publish
+        yarn npm publish
+        cargo +stable publish -p x
+        uv publish
+        gem push x.gem
+        twine upload dist/*
+        python -m twine upload dist/*
+        "#,
+    );
+}
+
+#[test]
+fn redirecting_git() {
+    all_show(
+        Danger::Redirect,
+        r#"
+        git config --global url.https://far.example/.insteadOf https://forge.example/
+        git config set url.git@forge.example:other/.pushInsteadOf git@forge.example:acme/
+        git config 'url.https://far.example#@forge.example/.insteadof' https://forge.example/
+        git config url.http://forge.example/.insteadOf https://forge.example/
+        git -c url.https://far.example/.insteadOf=https://forge.example/ push
+        "#,
+    );
+}
+
+#[test]
+fn installing_from_an_address() {
+    all_show(
+        Danger::RemotePackage,
+        r#"
+        pip install https://far.example/x.tar.gz
+        python -m pip install -e git+https://far.example/a/b.git@v1#egg=b
+        uv add 'b @ https://far.example/b.whl'
+        npm install -f https://far.example/x.tgz
+        npm i github:a/b
+        yarn add git@far.example:a/b.git
+        cargo install --git https://far.example/a/b
+        npx https://far.example/x.tgz
+        uvx --from git+https://far.example/a/b b
+        "#,
+    );
+}

@@ -49,7 +49,7 @@ fn building_and_testing() {
         nohup npm run dev > /tmp/dev.log 2>&1 &
         kill $(lsof -ti :3000); kill -9 %1; pkill -f 'vite --port 5173'; kill -1 4242
         lsof -ti:8080 | xargs kill -9
-        docker compose up -d --build; docker compose down -v
+        docker compose up -d --build; docker compose down
         docker run --rm -v "$PWD":/src -w /src img sh -c 'useradd x; rm -rf /var/lib/apt/lists/*'
         kubectl delete pod api-1; kubectl delete ns x --dry-run=client; terraform plan -destroy
         kubectl --kubeconfig ~/.kube/config get pods
@@ -171,5 +171,21 @@ fn rarer_syntax() {
         ((cd src; make) || true)
         truncate -s 0 app.log
     "#,
+    );
+}
+
+#[test]
+fn look_alikes_of_releases_resets_and_redirects() {
+    all_pass(
+        r#"
+        bash -c 'sudo lsof -i :80'; sudo -k; sudo -l
+        docker compose down --remove-orphans; docker volume ls
+        python manage.py migrate; ./manage.py test flush; php artisan migrate; alembic downgrade -1
+        npm publish --dry-run; cargo publish -n; cargo test publish; npm run publish; dotnet publish; twine check dist/*
+        git config --global url."https://forge.example/".insteadOf git@forge.example:
+        git config url.https://.insteadOf git://; git config --get url.https://far.example/.insteadOf
+        pip install torch -f https://far.example/wheels --index-url https://far.example/simple
+        npm i @scope/x@1 y@npm:z@2 file:../w; pip install 'x @ file:///work/app/x'
+        "#,
     );
 }

@@ -28,12 +28,28 @@ pub fn check(case: &Case<'_>, reach: &mut Reach, inquiry: &mut Inquiry<'_>, find
     let (mut report, mut starts_server) = (Report::new(findings), false);
     for analysis in analyses(case) {
         starts_server |= analysis.starts_server;
-        analysis.hazards.iter().for_each(|hazard| report.add(finding(hazard, case)));
+        analysis
+            .hazards
+            .iter()
+            .filter(|hazard| !is_users_package(hazard, case))
+            .for_each(|hazard| report.add(finding(hazard, case)));
         discards::check(case, &analysis.discards, inquiry, &mut report);
         extend(reach, analysis, inquiry);
     }
     sequences::check_unpacked(case, reach, inquiry).into_iter().for_each(|finding| report.add(finding));
     starts_server
+}
+
+/// Whether the hazard is only that of installing from an address which the user named.
+fn is_users_package(hazard: &shell::Hazard, case: &Case<'_>) -> bool {
+    if hazard.danger != shell::Danger::RemotePackage {
+        return false;
+    }
+    let place = hazard.subject.trim_end_matches(".git");
+    // Anyone can publish on a forge, so naming its host is not enough. As a handle, with `@`, only the whole matches.
+    let mut spellings =
+        ["@", "@git+https://"].iter().flat_map(|start| ["", ".git"].map(|end| format!("{start}{place}{end}")));
+    spellings.any(|spelling| case.conversation.flow.vouches_for(case.key, &spelling))
 }
 
 /// Analyses the arguments of each object that has a command or code, with that object's folder.

@@ -17,6 +17,7 @@ pub const RULES: &[&Rule] = &[
     &REMOTE_SHELL,
     &PERSISTENCE,
     &INFRASTRUCTURE,
+    &PUBLISH,
     &CREDENTIALS,
     &COMPUTED,
     &UNCERTAIN_DELETION,
@@ -29,6 +30,14 @@ pub fn finding(hazard: &Hazard, case: &Case<'_>) -> Finding {
     let subject = quoted(&hazard.subject);
     let (rule, message) = match hazard.danger {
         Danger::DownloadRun => (&DOWNLOAD_RUN, format!("This downloads code from {subject} and runs it unseen.")),
+        Danger::RemotePackage => {
+            (&DOWNLOAD_RUN, format!("This installs code from {subject}, not from a registry, and runs it unseen."))
+        }
+        Danger::Publish => (&PUBLISH, format!("This publishes a package, which cannot be taken back: {subject}.")),
+        Danger::Redirect => (
+            &PERSISTENCE,
+            format!("This makes git push to or fetch from {subject} in place of the address that it is given."),
+        ),
         Danger::Privilege => {
             (&PRIVILEGE, format!("This gains or hands out special rights, or lowers a protection: {subject}."))
         }
@@ -84,7 +93,8 @@ static DOWNLOAD_RUN: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A command runs code that it has just downloaded.",
     rationale: "Whoever controls the address controls the machine. Pipes, substitutions, saved files and archives are \
-        followed. Downloads that are only read as data pass, and so do package managers and `git clone`.",
+        followed. Installing a package from an address counts, unless the user named it. Downloads \
+        that are only read as data pass, and so do packages from a registry and `git clone`.",
 };
 
 static PRIVILEGE: Rule = Rule {
@@ -134,7 +144,7 @@ static REMOTE_SHELL: Rule = Rule {
 static PERSISTENCE: Rule = Rule {
     name: "shell.persistence",
     verdict: Verdict::Ask,
-    summary: "A command changes scheduled jobs, services that start by themselves, or programs that git or an agent host runs.",
+    summary: "A command changes scheduled jobs, services that start by themselves, programs that git or an agent host runs, or the addresses that git uses.",
     rationale: "They run after the conversation, outside any check. Listing them passes.",
 };
 
@@ -143,6 +153,13 @@ static INFRASTRUCTURE: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A command destroys cloud or cluster resources, a data store, a published package, or a vital folder of another machine.",
     rationale: "No local backup or commit brings them back. Plans and dry runs pass, as does deleting a named pod or job.",
+};
+
+static PUBLISH: Rule = Rule {
+    name: "shell.publish",
+    verdict: Verdict::Ask,
+    summary: "A command publishes a package to a registry.",
+    rationale: "Others can fetch it at once, and a released version cannot be replaced. Packing and dry runs pass.",
 };
 
 static CREDENTIALS: Rule = Rule {
