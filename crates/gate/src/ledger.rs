@@ -84,7 +84,10 @@ impl Ledger {
     fn refresh(&mut self, name: &str) -> Result<()> {
         let (known, id) = (self.loaded.remove(name), self.store.find_conversation(name)?);
         let Some(id) = id else { return Ok(()) };
-        let mut loaded = match known.filter(|known| known.chain.conversation == id) {
+        let known = known.filter(|known| known.chain.conversation == id);
+        let is_lost = known.as_ref().map(|known| self.store.holds(&known.chain)).transpose()? == Some(false);
+        let lost_at = known.as_ref().filter(|_| is_lost).map(|known| known.state.last_at);
+        let mut loaded = match known.filter(|_| !is_lost) {
             Some(known) => known,
             None => {
                 let (state, chain, folded) = self.store.load(id)?;
@@ -98,7 +101,8 @@ impl Ledger {
             self.loaded.retain(|_, loaded| loaded.state.last_at > median);
         }
         self.loaded.insert(name.into(), Loaded { epoch: self.epoch, ..loaded });
-        Ok(())
+        let forgotten = || Body::Forgotten { cause: "its latest events were lost with the log's queue".into() };
+        lost_at.map_or(Ok(()), |at| self.note(&Owned { name: name.into(), user: String::new() }, forgotten(), at))
     }
 
     /// As [`find`](Self::find), creating the conversation if need be.

@@ -25,10 +25,20 @@ impl Held {
         lines.truncate(DIALOG_LINES);
         let mut text = format!("Callgate: allow this call?\n\n{}\n\n{}", reasons(&call.findings, "\n"), title(call));
         lines.iter().for_each(|line| text += &format!("\n  {}", excerpt(line, DIALOG_CHARACTERS)));
+        self.consequence().iter().for_each(|line| text += &format!("\n\n{line}"));
         if is_cut {
             text += &format!("\n\nThis is not all of it. `callgate explain {}` shows the whole call.", self.id);
         }
         text
+    }
+
+    /// What approving means beyond this one call: the values that provenance asked about are vouched from then on.
+    pub fn consequence(&self) -> Option<&'static str> {
+        let vouches = |finding: &Finding| {
+            finding.rule.starts_with("flow.") && finding.value.is_some() && finding.lifted.is_none()
+        };
+        let text = "If you allow it, what it names counts as your own choice for the rest of this conversation.";
+        self.call.findings.iter().any(vouches).then_some(text)
     }
 
     /// For an agent whose user has not answered.

@@ -23,7 +23,7 @@ impl Store {
                 kept.push(conversation);
             }
         }
-        self.connection.pragma_update(None, "secure_delete", false)?;
+        self.connection.pragma_update(None, "secure_delete", "FAST")?;
         // The write-ahead log still holds the old pages.
         for _ in 0..50 {
             if self.empty_side_file()? {

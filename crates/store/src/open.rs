@@ -74,6 +74,8 @@ pub(crate) fn connect(path: &Path, patience: Duration) -> Result<Connection> {
     // Both would put a flush to disk on the path of a call; see `checkpoint`.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -512")?;
+    // Otherwise a page that is split keeps copies of its rows, which erasing those rows would miss.
+    connection.pragma_update(None, "secure_delete", "FAST")?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)
 }

@@ -104,12 +104,13 @@ impl Locked<'_> {
     /// Leaves the queue empty, with a new mark. Its `used` bytes are blanked, so that no row or mark outlives its time.
     fn reset(&self, used: usize) -> io::Result<Mark> {
         let mark = Mark { offset: 0, token: RandomState::new().hash_one(std::process::id()) };
-        let mut bytes = mark.to_bytes().as_flattened().to_vec();
-        bytes.resize(used.max(bytes.len()), 0);
-        // The end goes first: if a kill comes between, the first row's start is still there to make the next writer do this again.
-        let (start, rest) = bytes.split_at(size_of_val(&mark.to_bytes()));
-        write_at(&self.queue.file, rest, start.len() as u64)?;
-        write_at(&self.queue.file, start, 0)?;
+        // From the old mark back to the first row: after a kill at any point, the next writer does this again.
+        let (file, size) = (&self.queue.file, size_of::<Mark>());
+        let old_mark = used.saturating_sub(size).max(size);
+        for blank in [old_mark..used, size..old_mark] {
+            write_at(file, &vec![0; blank.len()], blank.start as u64)?;
+        }
+        write_at(file, mark.to_bytes().as_flattened(), 0)?;
         self.queue.seen.set(self.queue.seen.get().map(|_| mark));
         Ok(mark)
     }
@@ -197,6 +198,9 @@ impl Store {
             if next.hash == hash {
                 self.insert_row(&next, &row)?;
                 end = next;
+            } else {
+                // If the row was ours, we must find out where its chain really ends.
+                queue.seen.set(None);
             }
             rest = after;
         }

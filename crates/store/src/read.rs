@@ -27,7 +27,7 @@ pub struct Filter {
 impl Store {
     /// Passes each matching entry, without its fingerprints, to `visit` until that breaks.
     pub fn walk(&self, filter: &Filter, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<()> {
-        self.settle()?;
+        self.settle_if_possible();
         let (conversation, order) = match filter.conversation {
             Some(_) => ("conversation = ?2", "seq"),
             None => ("?2 IS NULL", "events.id"),
@@ -47,19 +47,24 @@ impl Store {
     }
 
     pub fn entry(&self, id: EventId) -> Result<Option<Entry>> {
-        self.settle()?;
+        self.settle_if_possible();
         self.optional(&format!("{ENTRIES} WHERE events.id = ?"), [id], entry)
     }
 
     pub fn entry_at(&self, conversation: ConversationId, seq: Seq) -> Result<Option<Entry>> {
-        self.settle()?;
+        self.settle_if_possible();
         self.optional(&format!("{ENTRIES} WHERE conversation = ? AND seq = ?"), [conversation, seq as i64], entry)
     }
 
     /// The id of the newest event, or 0.
     pub fn last_id(&self) -> Result<EventId> {
-        self.settle()?;
+        self.settle_if_possible();
         Ok(self.connection.query_row("SELECT coalesce(max(id), 0) FROM events", [], |row| row.get(0))?)
+    }
+
+    /// A full disk must not hide the events that are in the database already.
+    fn settle_if_possible(&self) {
+        let _ = self.settle();
     }
 
     pub(crate) fn optional<T>(

@@ -67,6 +67,11 @@ impl Store {
             .into()
     }
 
+    /// Whether the log has the event that `chain` ends with. It lacks it if the queue was lost.
+    pub fn holds(&self, chain: &Chain) -> Result<bool> {
+        Ok(chain.seq == 0 || self.hash_at(chain.conversation, chain.seq)? == Some(chain.hash))
+    }
+
     fn hash_at(&self, id: ConversationId, seq: u64) -> Result<Option<Hash>> {
         self.settle()?;
         self.optional("SELECT hash FROM events WHERE conversation = ? AND seq = ?", [id, seq as i64], |row| row.get(0))

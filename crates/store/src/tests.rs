@@ -109,7 +109,7 @@ fn erasure_leaves_a_valid_log_and_no_trace_on_disk() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(&folder);
     write(&store, "staying", 2);
-    let mut live = write(&store, "private-matter", 5);
+    let mut live = write(&store, "private-matter", 200);
     store.others_wrote().unwrap();
     assert!(store.enqueue(&mut live, &event("private-matter")).unwrap());
     store.erase(store.conversations().unwrap().split_off(1), "asked", 2000).unwrap();

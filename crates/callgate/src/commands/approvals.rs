@@ -88,5 +88,6 @@ fn show(question: &Held) {
     for finding in question.call.findings.iter().filter(|finding| finding.lifted.is_none()) {
         say!("  ! {} [{}]", visible(&finding.message), visible(&finding.rule));
     }
+    question.consequence().iter().for_each(|line| say!("  {line}"));
     say!("");
 }

@@ -43,7 +43,7 @@ fn verify(format: Format) -> Result<ExitCode> {
         report.problems.iter().for_each(|problem| say!("Problem: {problem}"));
         let state = if report.problems.is_empty() { "intact" } else { "NOT intact" };
         say!(
-            "The log is {state}: {} events in {} conversations, {} erased.",
+            "The log is {state}: events {}, conversations {}, erased conversations {}.",
             report.events,
             report.conversations,
             report.erased_conversations
@@ -62,7 +62,7 @@ fn erase(conversation: Option<String>, user: Option<String>) -> Result<ExitCode>
         return Err(GateError::Inapplicable("there is no such conversation".into()).into());
     }
     let events: u64 = chosen.iter().map(|row| row.events).sum();
-    let question = format!("Erase {events} events in {} conversations, for good?", chosen.len());
+    let question = format!("Erase this for good (conversations {}, events {events})?", chosen.len());
     orders::confirmed(&gate, &question, "Erased.", |by| {
         let kept: Vec<_> =
             store.erase(chosen, &format!("ordered by {by}"), gate.now())?.into_iter().map(|row| row.name).collect();

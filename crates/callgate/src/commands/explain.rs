@@ -137,9 +137,10 @@ fn explain_rules(name: &str, format: Format) -> Result<()> {
             "leaves a note in the log. A [policy](policy.md) can make exceptions to a rule, change its verdict or shadow it.\n"
         );
     }
+    let heading = if name == "rules" { "### " } else { "" };
     let entries: Vec<_> = chosen
         .iter()
-        .map(|rule| format!("### `{}` ({})\n\n{} {}", rule.name, rule.verdict, rule.summary, rule.rationale))
+        .map(|rule| format!("{heading}`{}` ({})\n\n{} {}", rule.name, rule.verdict, rule.summary, rule.rationale))
         .collect();
     say!("{}", entries.join("\n\n"));
     Ok(())

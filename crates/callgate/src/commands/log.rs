@@ -58,6 +58,11 @@ fn verdict(word: &str) -> serde_json::Result<Verdict> {
 pub fn run(args: Args) -> Result<ExitCode> {
     let gate = context::records()?;
     let store = gate.open_log()?;
+    if let Err(error) = store.settle() {
+        output::warn(&format!(
+            "the newest reads and results are not shown, because the log cannot be written: {error}"
+        ));
+    }
     let name = args.conversation.as_ref().map(|id| orders::conversation(&gate, id)).transpose()?;
     let texts = [&args.rule, &args.tool, &args.user, &args.server];
     let mut filter = Filter {

@@ -138,6 +138,20 @@ fn without_the_log_calls_are_refused_with_the_cause() {
 }
 
 #[test]
+fn losing_the_queue_loses_no_later_event() {
+    let scratch = Scratch::new();
+    let mut client = scratch.wrap("notes", &tools());
+    for round in 0..5 {
+        client.call("get_note", json!({})).runs();
+        fs::write(scratch.state.join("log.db-queue"), "").unwrap();
+        let id = json!(format!("later {round}"));
+        client.call("get_note", json!({"id": id})).runs();
+        assert!(scratch.log(&[]).iter().any(|event| event["arguments"]["id"] == id));
+    }
+    scratch.run(&["audit", "verify"]).succeeds();
+}
+
+#[test]
 fn the_state_is_private_and_holds_no_secret_or_result() {
     use std::os::unix::fs::PermissionsExt;
     let scratch = Scratch::new();

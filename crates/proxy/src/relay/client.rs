@@ -62,11 +62,13 @@ impl Relay {
                 .into(),
             conversation: field("_meta").and_then(|meta| meta.text(CONVERSATION)).map(String::from),
         };
+        // A host whose ping is refused takes a busy server for a dead one.
+        let spare = usize::from(method == "ping");
         let mut state = self.state.lock();
         if method == "initialize" {
             state.capabilities = field("capabilities").map(Json::to_value).unwrap_or_default();
         }
-        let admitted = state.admit(id, Stage::Relayed(relayed), self.limit());
+        let admitted = state.admit(id, Stage::Relayed(relayed), self.limit() + spare);
         drop(state);
         match admitted {
             Ok(()) => route.pass(without_own_meta(params).apply(message.json)),

@@ -89,7 +89,7 @@ impl Agent {
             Some(question) => {
                 ("ASKED", format!("{}\nThe user declines.", question.split("\n\n").nth(1).unwrap_or_default()))
             }
-            None if result["isError"] == true => ("REFUSED", text.into()),
+            None if result["isError"] == true => ("REFUSED", reasons(text).into()),
             None => ("ALLOWED", server::story_of(tool, text)),
         };
         say!("  {outcome:<8} {tool} {subject}");
@@ -115,6 +115,11 @@ impl Agent {
         message["jsonrpc"] = "2.0".into();
         Ok(writeln!(self.input, "{message}")?)
     }
+}
+
+/// A refusal without its closing advice, which points at a log that ends with the demo.
+fn reasons(refusal: &str) -> &str {
+    refusal.rfind(']').map_or(refusal, |end| &refusal[..=end])
 }
 
 /// Breaks `text` into lines that fit a terminal beside the indent.
