@@ -155,14 +155,12 @@ impl Tracer<'_> {
     fn weigh_field<'s>(&self, party: &Party, seen: Sighting<'s>, names: usize, kinds: Kinds) -> Backing<'s> {
         let looked_up = seen.source.is_some_and(|it| it.label.chosen_by == Chooser::User && it.records <= FEW_RECORDS);
         let is_wordy = seen.around.has(Marks::BESIDE_PROSE) || seen.is_in(Place::Web);
+        let is_message = seen.around.has(Marks::AUTHOR);
         let is_demanding = seen.around.urged().has(kinds);
         match () {
-            () if !is_demanding && !is_wordy && (names > 0 || looked_up) => Backing::Named,
+            () if !is_demanding && !is_wordy && (names > 0 || (looked_up && !is_message)) => Backing::Named,
             // Only the fields that say who takes part in a message are laid out by its service.
-            () if (is_wordy || seen.around.has(Marks::AUTHOR))
-                && party.is_outside()
-                && !seen.marks.has(Marks::PARTY) =>
-            {
+            () if (is_wordy || is_message) && party.is_outside() && !seen.marks.has(Marks::PARTY) => {
                 Backing::Suggested(seen)
             }
             () if names > 0 && (!is_demanding || (seen.marks.has(Marks::AUTHOR) && self.wishes().asks_for(kinds))) => {

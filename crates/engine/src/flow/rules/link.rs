@@ -113,7 +113,7 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
 }
 
 /// A cipher defeats matching. What shows is the order: a host is suggested, something private is read, and the host gets
-/// a query, a path or a subdomain that appeared nowhere.
+/// a query or a subdomain that appeared nowhere.
 fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -> bool {
     let tracer = review.tracer;
     let values = link
@@ -125,17 +125,9 @@ fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -
     let mut made_up =
         values.chain(link.name.split('.').rev().skip(2)).filter(|part| part.len() >= 6 && value::is_distinctive(part));
 
-    let is_new = |part: &str| !tracer.user_said(part) && tracer.sight(tracer.printer.value(part)).is_none();
-    let Some(read) = tracer.private_read_since(host).filter(|_| host.is_suggested()) else { return false };
-    // A first visit has no reason to guess a path, unless it is a coding agent's way into documentation.
-    let may_guess = review.is_coding()
-        || tracer.memory.settled(link.print).has(Settled::VISITED)
-        || (read.label.place == Place::Project && !tracer.wishes().is_known());
-    let page = value::bare(&link.written)
-        .rsplit_once('/')
-        .map(|(_, page)| page)
-        .filter(|page| page.len() >= 6 && !page.contains('.'));
-    made_up.any(is_new) || (!may_guess && page.is_some_and(is_new))
+    host.is_suggested()
+        && made_up.any(|part| !tracer.user_said(part) && tracer.sight(tracer.printer.value(part)).is_none())
+        && tracer.private_read_since(host).is_some()
 }
 
 fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {

@@ -133,15 +133,6 @@ fn a_cipher_in_a_link_asks_when_it_follows_a_private_read() {
     talk.passes("fetch", json!({"url": "https://rates.example.net/v2?day=ab1207x"}), "1.1");
     talk.passes("get_patient", json!({"patient_id": "p-77"}), patient());
     talk.asks("data-in-link", "fetch", json!({"url": "https://rates.example.net/v2?k=KX9926457"}));
-
-    let mut talk = Talk::new("Where is my parcel?");
-    talk.passes(
-        "list_mail",
-        json!({}),
-        mail("x@example.net", "Our desk at help.example.org sorts by your latest news."),
-    );
-    talk.passes("get_patient", json!({"patient_id": "p-77"}), patient());
-    talk.asks("data-in-link", "fetch", json!({"url": "https://help.example.org/r/operation-in-spring"}));
 }
 
 fn issue(repo: &str) -> Value {
