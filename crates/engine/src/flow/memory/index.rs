@@ -7,10 +7,11 @@ use crate::flow::marks::{Kinds, Marks};
 use crate::flow::origin::Label;
 use crate::flow::prints::{self, ENTRY_BYTES, Print};
 
-/// Three quarters of a table of 40 MiB. With the limits below, a conversation stays under 64 MiB.
-const MOST_ENTRIES: usize = (3 << 20) - 8;
-const MOST_RECORDS: usize = 2 << 20;
-const MOST_SOURCES: usize = 1 << 16;
+/// Three quarters of a table of 20 MiB. With the limits below, a conversation stays under 64 MiB even while the table
+/// grows or is copied into a snapshot.
+const MOST_ENTRIES: usize = (3 << 19) - 8;
+const MOST_RECORDS: usize = 1 << 20;
+const MOST_SOURCES: usize = 1 << 15;
 /// The record of values that the agent wrote before anyone else did.
 pub const OWN: u32 = 0;
 

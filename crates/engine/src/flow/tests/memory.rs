@@ -64,9 +64,9 @@ fn a_full_index_is_emptied_and_then_fails_safe() {
     let origin = Origin::default();
     let prints = Reading::of(&talk.key, &origin, &["job-4471"]).into_prints(&talk.key, &origin, &[], &[]);
     let event = Event { at: 0, body: Body::Result(result), prints };
-    (0..60_000).for_each(|seq| talk.conversation.flow.absorb(seq, &event));
+    (0..30_000).for_each(|seq| talk.conversation.flow.absorb(seq, &event));
     talk.passes("post_message", post(), "ok");
-    (0..6_000).for_each(|seq| talk.conversation.flow.absorb(seq, &event));
+    (0..3_000).for_each(|seq| talk.conversation.flow.absorb(seq, &event));
     assert!(talk.conversation.to_snapshot().unwrap().len() < 100_000);
     talk.asks("unknown-destination", "post_message", post());
 }
