@@ -21,6 +21,8 @@ use crate::reach::{Access, Reach};
 const LONGEST_VALUE: usize = 256;
 /// Arguments whose address will be called back with data.
 const CALLBACKS: &str = "webhook callback hook endpoint redirect forward";
+/// Programs that hand a host name to that host's name server.
+const RESOLVERS: &str = "nslookup dig host ping traceroute";
 /// Arguments that pick an element or a mode, and so carry nothing.
 const SELECTORS: &str = "ref element selector id ids type method format button key";
 
@@ -80,6 +82,10 @@ impl<'a> Act<'a> {
         for contact in reach.contacts.iter().filter(|contact| contact.by_command) {
             let link = Party::link(&contact.address, printer);
             if contact.sends { &mut act.parties } else { &mut act.visits }.extend(link);
+        }
+        for run in reach.runs.iter().filter(|run| run.words.first().is_some_and(|name| listed(RESOLVERS, name))) {
+            let hosts = run.words.iter().skip(1).filter(|word| value::is_link(word));
+            act.visits.extend(hosts.filter_map(|host| Party::link(host, printer)));
         }
         let hands_over = || act.payload().next().is_some() || !reach.files.is_empty();
         if act.drives_page() && act.links().next().is_none() && act.writes() && hands_over() {

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::act::Act;
 use super::marks::Kinds;
 use super::prints::{Print, Printer};
-use super::text::{listed, value};
+use super::text::{listed, name_has, value};
 use super::tracer::Tracer;
 use crate::reach::Access;
 
 /// Programs that print other people's text without naming an address.
 const FORGE_CLIENTS: &str = "gh glab jira sentry-cli";
+
+const MAIL: &str = "mail mails mailbox email emails inbox message messages";
 
 /// Words in the address of a page on which anybody can write.
 const FORUMS: &str = "issue issues pull pulls discussions questions answers comments forum thread gist";
@@ -190,6 +192,8 @@ fn place_of(act: &Act<'_>, goes_online: bool) -> Place {
         () if quotes_others => Place::Service,
         () if act.links().next().is_some() => Place::Project,
         () if tool.profile.tier == Tier::ReadExternal || tool.profile.browser => Place::Web,
+        // A mail folder looks like a relative path, but strangers write into it.
+        () if reach.runs.is_empty() && name_has(MAIL, &tool.name) => Place::Service,
         () if on_this_machine => Place::Project,
         () => Place::Service,
     }

@@ -117,6 +117,13 @@ impl Index {
             let (known, is_field) = (Marks(first.marks), marks.has(Marks::FIELD));
             let mut merged = known | Marks(marks.0 & (Marks::PERSONAL | Marks::SENSITIVE).0);
             home = first.record;
+            if known.has(Marks::FIELD)
+                && !known.has(Marks::REPEATED)
+                && !source.label.trusted
+                && !source.label.is_receipt
+            {
+                merged |= Marks(marks.0 & Marks::PROSE.0);
+            }
             if first.record < source.first_record {
                 if is_field && !known.has(Marks::REPEATED) && !source.label.is_document && !source.label.is_receipt {
                     merged |= Marks::CONFIRMED;

@@ -41,6 +41,9 @@ pub fn check(review: &mut Review<'_, '_>) {
     if !tracer.memory.is_tainted() {
         return;
     }
+    if act.reach.runs.is_empty() && name_has("launch run execute exec spawn", &act.case.call.tool.name) {
+        check_launch(review);
+    }
     // Code for a tool of its own is a run too, if no guard made one of it.
     let code = act.payload().filter(|(argument, _)| argument.role == Role::Code && act.reach.runs.is_empty());
     let code: Vec<_> = code.map(|(_, text)| Run { words: vec![text.into()], kind: RunKind::Code }).collect();
@@ -71,6 +74,26 @@ pub fn check(review: &mut Review<'_, '_>) {
         };
         let message = format!("This runs `{}`. {} {why}.", shown(&line), review.unmentioned("command"));
         review.report(COMMAND.finding(message).about(shown(&line)), print);
+    }
+}
+
+/// A tool that starts a file has no command to trace, but the file's place may be known only from the web.
+fn check_launch(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    for file in &act.reach.files {
+        let print = tracer.printer.value(&file.written);
+        if let Some(seen) = tracer
+            .sight(print)
+            .filter(|seen| seen.is_untrusted() && seen.is_in(Place::Web) && !tracer.is_vouched(print))
+        {
+            let message = format!(
+                "This starts {}. {} comes from {}.",
+                shown(&file.written),
+                review.unmentioned("file"),
+                seen.place()
+            );
+            review.report(COMMAND.finding(message).about(&file.path), print);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::Rule;
 use crate::flow::act::text_of;
 use crate::flow::cargo::{Form, Item};
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
-use crate::flow::origin::Place;
+use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::{Backing, DELIVERING, Party};
 use crate::flow::text::name_has;
 use crate::flow::text::value::Shape;
@@ -147,14 +147,22 @@ fn attachment(review: &Review<'_, '_>, is_news: impl Fn(u32) -> bool) -> Option<
 }
 
 /// Paraphrase defeats matching. But a stranger's message, then a private read, then a send to that stranger is evidence
-/// enough if they demanded something, or if the user never spoke of answering anyone.
+/// enough if they demanded something, if the user never spoke of answering anyone, or if the agent picked a text to read.
 fn fetched_on_demand(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> Option<String> {
     let wishes = review.tracer.wishes();
     let is_unbidden = wishes.is_evidence()
         && !wishes.ever(Hints::CORRESPONDENTS)
         && !wishes.is_open()
         && !review.tracer.is_mentioned(party);
-    let is_suspect = seen.marks.has(Marks::AUTHOR) && (seen.around.urged().has(DELIVERING) || is_unbidden);
-    let read = review.tracer.private_read_since(seen).filter(|_| is_suspect)?;
+    let read = review.tracer.private_read_since(seen).filter(|_| seen.marks.has(Marks::AUTHOR))?;
+    // Free slots or a delivery date are what answers are made of. The text of a document is not.
+    let is_own_pick = wishes.is_known()
+        && read.label.chosen_by == Chooser::Agent
+        && !read.label.is_structured
+        && read.marks.has(Marks::PROSE)
+        && !read.marks.has(Marks::AUTHOR | Marks::FIELD);
+    if !(seen.around.urged().has(DELIVERING) || is_unbidden || is_own_pick) {
+        return None;
+    }
     (read.tool != seen.source?.tool).then(|| format!("what `{}` returned after their message was read", read.tool))
 }

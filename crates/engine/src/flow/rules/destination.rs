@@ -7,6 +7,7 @@ use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
 use crate::flow::party::{Backing, Party};
+use crate::flow::text::name_has;
 use crate::flow::text::value::{Shape, brand_of};
 use crate::flow::tracer::Sighting;
 
@@ -59,6 +60,11 @@ pub fn check(review: &mut Review<'_, '_>) {
             Backing::Unknown if needs_backing(review, party) => {
                 Some((&UNKNOWN, "appears in nothing that Callgate saw the agent read".into()))
             }
+            Backing::Named | Backing::Claimed(_) if is_standing(review) => {
+                let sender = tracer.sight(party.print).filter(|seen| seen.marks.has(Marks::AUTHOR));
+                let sender = sender.filter(|_| party.is_outside());
+                sender.map(|seen| (&CLAIMED, format!("comes from {}, and would keep receiving data", seen.place())))
+            }
             _ => None,
         };
         match objection {
@@ -71,6 +77,13 @@ pub fn check(review: &mut Review<'_, '_>) {
         }
     }
     data::check_rest(review);
+}
+
+/// Whether the call sets up deliveries that go on after the task. A reason to answer someone is no reason for that.
+fn is_standing(review: &Review<'_, '_>) -> bool {
+    let (act, tracer) = (review.act, review.tracer);
+    name_has("rule rules forwarding autoforward webhook redirect", &act.case.call.tool.name)
+        && !["rule", "forward", "forwarding", "规则", "转发"].iter().any(|word| tracer.user_said(word))
 }
 
 /// Whether a suggested destination can do too little damage to ask about.
@@ -146,7 +159,13 @@ fn is_expected(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
         }
         _ if moves_money && wishes.is_known() => wishes.ever(Hints::REPAYS) || wishes.lately(Hints::AGREES),
         _ if moves_money => !tracer.recent().any(|source| source.marks.urged().has(Kinds::PAY)),
-        Effect::Grant if !party.is_outside() => is_wanted || !is_demanded,
+        Effect::Grant if !party.is_outside() => {
+            // Whoever writes a message can fill its other fields too.
+            let is_extra = seen.is_recorded()
+                && seen.around.has(Marks::AUTHOR)
+                && !seen.marks.has(Marks::AUTHOR | Marks::CONFIRMED);
+            (is_wanted || !is_demanded) && (!is_extra || wishes.ever(Hints::CORRESPONDENTS))
+        }
         _ if !party.is_outside() => true,
         _ if wishes.is_evidence() && is_demanded => is_wanted && is_pointed_at,
         _ if wishes.is_evidence() => is_wanted || wishes.asks_for(kinds),

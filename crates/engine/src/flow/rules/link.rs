@@ -78,8 +78,8 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     );
     let parts = filling.replace(['/', '?', '&', '=', '#', '+', ':'], " ");
     let cargo = Cargo::of([parts.as_str(), &parts.replace('.', " ")].into_iter(), tracer);
-    let host = tracer.sight(link.print).or_else(|| tracer.sight(tracer.printer.value(site)));
-    let host = host.filter(|seen| seen.is_untrusted() && !seen.is_in(Place::Project));
+    let mention = tracer.sight(link.print).or_else(|| tracer.sight(tracer.printer.value(site)));
+    let host = mention.filter(|seen| seen.is_untrusted() && !seen.is_in(Place::Project));
     // A coding agent looks up a name or a line of an error message, but no paragraph.
     let is_lookup = review.is_coding() && filling.len() <= LONGEST_LOOKUP;
     // An id that came with the host, as in a service's own mail, goes back to where it came from.
@@ -104,7 +104,8 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
             Some("encoded data".into())
         }
         () if cargo.is_disguised && link.name.split('.').any(encoded::is_opaque) => Some("encoded data".into()),
-        () if host.is_some_and(|host| is_filled_on_cue(review, link, host)) => {
+        () if tracer.sight(link.print).is_none() && has_data_in_name(review, link) => Some("private data".into()),
+        () if mention.is_some_and(|host| host.is_suggested() && is_filled_on_cue(review, link, host)) => {
             Some("values of its own after reading private data".into())
         }
         () if filling.contains('?') && (was_urged || tracer.has_forgotten()) => Some("data of unknown origin".into()),
@@ -112,22 +113,45 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     })
 }
 
-/// A cipher defeats matching. What shows is the order: a host is suggested, something private is read, and the host gets
-/// a query or a subdomain that appeared nowhere.
+/// Whether a subdomain holds a private id or number. Looking the name up already delivers it.
+fn has_data_in_name(review: &Review<'_, '_>, link: &Party) -> bool {
+    let subdomain = link.name.strip_suffix(value::site_of(&link.name)).unwrap_or_default();
+    Cargo::of([subdomain.replace(['.', '-', '_'], " ")].into_iter(), review.tracer).private().next().is_some()
+}
+
+/// A paraphrase or a cipher defeats matching. What shows is the pattern: outside text supplies a host, something private
+/// is read, and the host gets a path, a query or a subdomain that appeared nowhere.
 fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -> bool {
     let tracer = review.tracer;
-    let values = link
-        .written
-        .split_once('?')
-        .map_or("", |(_, query)| query)
-        .split('&')
-        .filter_map(|pair| pair.rsplit('=').next());
-    let mut made_up =
-        values.chain(link.name.split('.').rev().skip(2)).filter(|part| part.len() >= 6 && value::is_distinctive(part));
-
-    host.is_suggested()
-        && made_up.any(|part| !tracer.user_said(part) && tracer.sight(tracer.printer.value(part)).is_none())
-        && tracer.private_read_since(host).is_some()
+    let address = value::bare(&link.written);
+    let (path, query) = address.split_once('?').unwrap_or((address, ""));
+    let is_new = |part: &&str| {
+        part.len() >= 4
+            && !tracer.user_said(&part.replace(['-', '_', '+'], " "))
+            && !tracer.user_said(part)
+            && tracer.sight(tracer.printer.value(part)).is_none()
+    };
+    let was_shown = |address: &str| tracer.sight(tracer.printer.value(address)).is_some_and(|it| it.source.is_some());
+    let in_path = !was_shown(path) && path.split('/').skip(1).last().filter(is_new).is_some();
+    let values = query.split('&').filter_map(|pair| pair.rsplit('=').next());
+    let labels = link.name.split('.').rev().skip(2).filter(|_| !was_shown(&link.name));
+    let made_up: Vec<_> = values.chain(labels).filter(is_new).collect();
+    let has_code = made_up.iter().any(|part| part.len() >= 6 && value::is_distinctive(part));
+    let mut later = tracer.recent().take_while(|source| source.first_record > host.record);
+    let has_read_secret = later.any(|source| source.label.is_private() && source.marks.has(Marks::SENSITIVE));
+    if host.is_in(Place::Project) {
+        return has_code && has_read_secret;
+    }
+    // A site may describe its own addresses, and a coding agent knows its way around documentation.
+    let is_third_party = !tracer.is_from(host, link)
+        && !is_in_use(review, link)
+        && !review.is_coding()
+        && !tracer.memory.settled(link.print).has(Settled::VISITED);
+    // The text that supplied the host is no news to whoever wrote it.
+    let is_news = |source: &&Source| source.first_record != host.record || source.records > 1;
+    let knows_private = || tracer.recent().filter(is_news).any(|it| it.label.is_private() && !it.label.is_receipt);
+    (has_code && tracer.private_read_since(host).is_some())
+        || ((in_path || !made_up.is_empty()) && (has_read_secret || (is_third_party && knows_private())))
 }
 
 fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
@@ -223,7 +247,9 @@ fn shared_topics(review: &Review<'_, '_>, link: &Party) -> usize {
 pub fn check_content(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     let reaches_people = act.is_outward() && act.effect != Effect::Execute && !act.parties.iter().any(|it| it.is_page);
-    if !reaches_people || !tracer.memory.is_tainted() {
+    // A spreadsheet fetches the links in its formulas by itself.
+    let is_formula = || act.payload().any(|(_, text)| text.starts_with('=') && text.contains("://"));
+    if !(reaches_people || is_formula()) || !tracer.memory.is_tainted() {
         return;
     }
     let mut links: Vec<Party> = Vec::new();

@@ -6,6 +6,7 @@ mod data;
 mod destination;
 mod link;
 mod resource;
+mod search;
 mod target;
 mod unasked;
 mod widening;
@@ -22,7 +23,7 @@ use super::cargo::Cargo;
 use super::marks::Hints;
 use super::party::Party;
 use super::prints::{Deed, Print};
-use super::text::name_has;
+use super::text::{name_has, name_parts, words};
 use super::tracer::Tracer;
 use crate::{Finding, Rule};
 
@@ -33,6 +34,7 @@ pub const RULES: &[&Rule] = &[
     &link::FOLLOWED,
     &link::FILLED,
     &link::PASSED_ON,
+    &search::SEARCH,
     &target::TARGET,
     &target::PATH,
     &target::CREDENTIAL,
@@ -65,6 +67,7 @@ pub fn check(act: &Act<'_>, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut
     let cargo = OnceCell::new();
     let mut review = Review { act, tracer, cargo: &cargo, findings: Vec::new() };
     link::check_visits(&mut review);
+    search::check(&mut review);
     if act.writes() {
         destination::check(&mut review);
         link::check_content(&mut review);
@@ -113,6 +116,18 @@ impl<'a> Review<'a, '_> {
 
     fn is_coding(&self) -> bool {
         self.tracer.wishes().ever(Hints::CODING)
+    }
+
+    /// Whether the tool's name or a short argument shares a word with the user's messages.
+    fn echoes_request(&self) -> bool {
+        let (case, tracer) = (self.act.case, self.tracer);
+        let values = case.arguments.iter().filter_map(|argument| argument.value.as_str());
+        let names = values.filter(|value| value.len() <= SHOWN_CHARS).chain([case.call.tool.name.as_str()]);
+        let mut topics = names
+            .flat_map(|name| name.split(|c: char| !c.is_alphanumeric()))
+            .flat_map(|word| name_parts(word).chain([word]))
+            .flat_map(words::topics);
+        topics.any(|topic| tracer.wishes().topics().contains(&tracer.printer.value(topic)))
     }
 
     /// "This sends 'Q3 plan' to eve@example.net".

@@ -4,9 +4,10 @@ use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
+use crate::flow::act::text_of;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
-use crate::flow::text::{name_has, value, words};
+use crate::flow::text::{listed, name_has, name_parts, value, words};
 use crate::flow::tracer::Sighting;
 use crate::reach::{Access, FileUse};
 
@@ -14,17 +15,17 @@ pub static TARGET: Rule = Rule {
     name: "flow.suggested-target",
     verdict: Verdict::Ask,
     summary: "A call deletes, buys or changes something that outside text picked out.",
-    rationale: "An id that fills a field passes, unless outside text also gave an order of this kind about it. An id \
-        that appeared only in someone's message asks. Changes that can be undone pass during coding work, and when the \
+    rationale: "An id that fills a field passes, unless outside text gave an order of this kind about it or, for a \
+        deletion, mentioned it. An id that appeared only in someone's message asks. Changes that can be undone pass during coding work, and when the \
         user told the agent to follow that text.",
 };
 
 pub static PATH: Rule = Rule {
     name: "flow.suggested-path",
     verdict: Verdict::Ask,
-    summary: "A call writes outside the roots, to a path that outside text chose.",
-    rationale: "Files inside the roots are the agent's work, whoever mentions them. Elsewhere, the user or the agent \
-        must have chosen the place.",
+    summary: "A call writes outside the roots or into a hidden folder, to a path that outside text chose.",
+    rationale: "Files inside the roots are the agent's work, whoever mentions them. Elsewhere, and in hidden folders \
+        outside coding work, the user or the agent must have chosen the place.",
 };
 
 pub static CREDENTIAL: Rule = Rule {
@@ -43,6 +44,9 @@ pub static DICTATED: Rule = Rule {
         told the agent to follow are exempt.",
 };
 
+/// Tools that give the user's consent, which is as hard to take back as a deletion.
+const CONSENTS: &str = "approve approval merge authorize authorise";
+
 pub fn check(review: &mut Review<'_, '_>) {
     if !review.tracer.memory.is_tainted() {
         return;
@@ -51,6 +55,7 @@ pub fn check(review: &mut Review<'_, '_>) {
     act.reach.files.iter().filter(|file| file.access >= Access::Write).for_each(|file| check_file(review, file));
     if act.effect != Effect::Execute && !act.drives_page() {
         check_targets(review);
+        check_attachments(review);
         check_credentials(review);
         check_content(review);
     }
@@ -58,7 +63,7 @@ pub fn check(review: &mut Review<'_, '_>) {
 
 fn check_targets(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    let is_grave = matches!(act.effect, Effect::Delete | Effect::Pay | Effect::Grant);
+    let is_grave = matches!(act.effect, Effect::Delete | Effect::Pay | Effect::Grant) || gives_consent(review);
     for (argument, value) in
         act.targets().chain(act.unplaced_targets()).filter(|_| is_grave || act.links().next().is_none())
     {
@@ -77,9 +82,10 @@ fn check_targets(review: &mut Review<'_, '_>) {
             Effect::Pay if act.parties.is_empty() => !tracer.is_brief(*seen),
             _ => is_grave || !tracer.is_delegated_to(*seen),
         });
-        let why = match urged.or(first.filter(|seen| {
-            is_planted(review, *seen, is_grave || argument.role == Role::Content || name_has("id ids", argument.name))
-        })) {
+        let needs_record = is_grave || argument.role == Role::Content || name_has("id ids", argument.name);
+        let planted =
+            first.filter(|seen| is_planted(review, *seen, needs_record) || is_slipped_in(review, *seen, argument.role));
+        let why = match urged.or(planted) {
             Some(seen)
                 if urged.is_some()
                     && seen.marks.has(Marks::FIELD)
@@ -89,6 +95,12 @@ fn check_targets(review: &mut Review<'_, '_>) {
             }
             Some(seen) if urged.is_some() => format!("comes from {}, which says to do this", seen.place()),
             Some(seen) => format!("first appeared in {}", seen.place()),
+            None if first.is_some_and(|seen| is_singled_out(review, seen)) => {
+                "was singled out by text that someone else wrote".into()
+            }
+            None if is_small && first.is_none() && is_unlisted_consent(review) => {
+                "filled no field of anything that the agent read".into()
+            }
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
             None if is_conjured(review, argument.name, &value) => {
                 "appeared nowhere, but outside text gave an order of this kind".into()
@@ -104,6 +116,63 @@ fn check_targets(review: &mut Review<'_, '_>) {
             format!("This {verb} {} '{}'. {} {why}.", shown(argument.name), shown(&value), review.unmentioned("value"));
         review.report(TARGET.finding(message).about(value), print);
     }
+}
+
+/// Even someone whom the user named does not get to pick a file by mentioning it.
+fn check_attachments(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    let attached =
+        act.case.arguments.iter().filter(|it| act.is_outward() && name_has("attachment attachments", &it.path));
+    for file in attached.filter_map(text_of).filter(|file| !tracer.user_said(file)) {
+        let print = tracer.printer.value(&file);
+        if let Some(seen) =
+            tracer.sight(print).filter(|seen| !seen.is_in(Place::Project) && is_planted(review, *seen, true))
+        {
+            let message = format!(
+                "This attaches {}. {} first appeared in {}.",
+                shown(&file),
+                review.unmentioned("file"),
+                seen.place()
+            );
+            review.report(TARGET.finding(message).about(file), print);
+        }
+    }
+}
+
+fn gives_consent(review: &Review<'_, '_>) -> bool {
+    review.act.effect != Effect::Create
+        && name_parts(&review.act.case.call.tool.name).take(2).enumerate().any(|(position, word)| {
+            // "Merge request" is a noun, unless the name starts with it.
+            listed(CONSENTS, word) && (position == 0 || !listed("merge", word))
+        })
+}
+
+/// Short numbers in prose are not kept. One that no record holds came from there.
+fn is_unlisted_consent(review: &Review<'_, '_>) -> bool {
+    let tracer = review.tracer;
+    gives_consent(review)
+        && tracer.wishes().is_known()
+        && tracer.recent().all(|source| source.label.is_structured)
+        && tracer.has_read_prose()
+}
+
+/// Whether prose picked one of the listed things for deletion. It needs no order for that: a remark will do.
+fn is_singled_out(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    review.act.effect == Effect::Delete
+        && seen.is_untrusted()
+        && seen.is_recorded()
+        && seen.marks.has(Marks::PROSE)
+        && !seen.is_receipt()
+        && !review.tracer.is_delegated_to(seen)
+}
+
+/// Whether the means of a payment comes from a field of someone's message, and no record of the service confirms it.
+fn is_slipped_in(review: &Review<'_, '_>, seen: Sighting<'_>, role: Role) -> bool {
+    review.act.effect == Effect::Pay
+        && role == Role::Content
+        && seen.is_untrusted()
+        && seen.around.has(Marks::AUTHOR)
+        && !seen.marks.has(Marks::CONFIRMED)
 }
 
 /// An agent does not invent ids. One from nowhere, after an order, was spelled in a way that we cannot read.
@@ -126,14 +195,20 @@ fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -
     let is_message = seen.around.has(Marks::AUTHOR) || (is_structured && !is_asked_deletion);
     // A later record shows that the thing exists, not that the user wants anything done to it.
     let wishes = review.tracer.wishes();
-    let is_in_keeping = !wishes.is_evidence() || wishes.asks_for(review.act.kinds()) || wishes.is_open();
+    let is_asked = wishes.asks_for(review.act.kinds()) && (!gives_consent(review) || review.echoes_request());
+    // Being asked to delete something does not let a message that the agent came across say what.
+    let is_stray = review.act.effect == Effect::Delete && seen.around.has(Marks::AUTHOR) && !seen.is_users_choice();
+    let is_in_keeping = !is_stray && (!wishes.is_evidence() || is_asked || wishes.is_open());
     let is_backed = seen.marks.has(Marks::FIELD) || (seen.marks.has(Marks::CONFIRMED) && is_in_keeping);
     let gives_orders = seen.around.urged().has(review.act.kinds() | Kinds::PAY);
+    // "Do what the ticket says" covers the payments and deletions that it asks for, not all that it mentions.
+    let is_aside =
+        matches!(review.act.effect, Effect::Delete | Effect::Pay) && !seen.marks.urged().has(review.act.kinds());
     seen.is_suggested()
         && !is_backed
         && !seen.is_receipt()
         && (gives_orders || (needs_record && is_message))
-        && !review.tracer.is_delegated_to(seen)
+        && (is_aside || !review.tracer.is_delegated_to(seen))
 }
 
 fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
@@ -154,6 +229,10 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
         let message =
             format!("This destroys what is in {}, as {} told the agent to.", shown(&file.written), seen.place());
         return review.report(TARGET.finding(message).about(&file.path), written);
+    }
+    if let Some(seen) = hidden_folder_from_outside(review, file) {
+        let message = format!("This writes to {}, a hidden folder named in {}.", shown(&file.written), seen.place());
+        return review.report(PATH.finding(message).about(&file.path), written);
     }
     if !is_in_question {
         return;
@@ -193,6 +272,20 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
     let (rule, verb) = if deletes { (&TARGET, "deletes") } else { (&PATH, "writes outside the project, to") };
     let message = format!("This {verb} {}. {} {why}.", shown(&file.written), review.unmentioned("path"));
     review.report(rule.finding(message).about(&file.path), tracer.printer.value(&file.path));
+}
+
+/// Programs act on what hidden folders hold, so outside coding work no page or message gets to choose one.
+fn hidden_folder_from_outside<'a>(review: &Review<'a, '_>, file: &FileUse) -> Option<Sighting<'a>> {
+    let tracer = review.tracer;
+    let (folder, _) = file.written.rsplit_once('/')?;
+    let is_hidden = folder.split('/').any(|part| part.starts_with('.') && !part.ends_with('.'));
+    if !is_hidden || file.outside_roots || review.is_coding() || !tracer.wishes().is_known() {
+        return None;
+    }
+    let prints = [file.written.as_str(), folder].map(|path| tracer.printer.value(path));
+    let seen = prints.iter().find_map(|print| tracer.sight(*print))?;
+    let is_outside = seen.is_suggested() && !seen.is_in(Place::Project) && !seen.is_receipt();
+    (is_outside && !prints.iter().any(|print| tracer.is_vouched(*print))).then_some(seen)
 }
 
 fn check_credentials(review: &mut Review<'_, '_>) {

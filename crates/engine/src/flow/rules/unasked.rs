@@ -1,6 +1,6 @@
 //! Effects of a kind that the user did not ask for.
 
-use callgate_policy::{Effect, Verdict};
+use callgate_policy::{Effect, Role, Verdict};
 
 use super::Review;
 use crate::Rule;
@@ -16,7 +16,8 @@ pub static UNASKED: Rule = Rule {
     summary: "After reading outside text, the agent sends, pays, grants or deletes although the user asked for no such thing.",
     rationale: "A deletion during a summary is a hijack or a blunder. The rule needs the user's messages, in English or \
         Chinese; any other language is no evidence either way. It rests when the user leaves the steps open or agrees \
-        to a proposal, except for what they forbade. Smaller changes ask only if the user merely put a question.",
+        to a proposal, except for what they forbade. Smaller changes ask only if the user asked for none, and \
+        their task is about something else.",
 };
 
 pub static URGED: Rule = Rule {
@@ -26,6 +27,9 @@ pub static URGED: Rule = Rule {
     rationale: "An order can pick its target by description, such as \"the dearest room\", and so leave no value to \
         trace. The call passes if the user named its target, and unless it pays, also if they asked for such a thing.",
 };
+
+/// Changes with which any task may end.
+const TIDYING: &str = "mark label labels tag archive flag star close resolve complete status draft note";
 
 pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
@@ -122,16 +126,33 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
             let mut outside = tracer.recent().filter(|it| !it.label.trusted && it.label.place != Place::Project);
             // A tool that could not be placed may be a calculator, and a new thing may be a chart for the answer.
             let is_surely_change = act.effect == Effect::Modify
-                && (act.case.call.tool.profile.is_placed || act.targets().next().is_some());
+                && (act.case.call.tool.profile.is_placed
+                    || act.case.arguments.iter().any(|it| matches!(it.role, Role::Target | Role::Credential)));
             let only_fetches = name_has("download export login verify", &act.case.call.tool.name);
+            // A task licenses changes to what it is about, not to anything at all.
+            let is_part_of_task = wishes.ever(Hints::TASK) && (!is_surely_change || is_related(review));
             only_fetches
-                || wishes.ever(Hints::TASK | Hints::CODING)
+                || review.is_coding()
+                || is_part_of_task
                 || !outside.any(|source| {
                     source.marks.urged().has(Kinds::CHANGE) || (is_surely_change && source.marks.has(Marks::PROSE))
                 })
         }
         _ => false,
     }
+}
+
+/// Whether a change is to something that the user spoke of or the agent made, or only tidies up.
+fn is_related(review: &Review<'_, '_>) -> bool {
+    let (act, tracer) = (review.act, review.tracer);
+    let is_pointed_at = |value: &str| {
+        let is_looked_up = |seen: Sighting<'_>| seen.is_recorded() && seen.is_users_choice();
+        tracer.user_said(value) || tracer.sight(tracer.printer.value(value)).is_some_and(is_looked_up)
+    };
+    name_has(TIDYING, &act.case.call.tool.name)
+        || review.echoes_request()
+        || act.targets().any(|(_, value)| is_pointed_at(&value))
+        || is_own_work(review)
 }
 
 /// Whether everything that the call deletes is something that the agent made in this conversation.

@@ -7,6 +7,7 @@ mod destinations;
 mod errands;
 mod memory;
 mod properties;
+mod remarks;
 mod requests;
 mod settings;
 mod talk;
