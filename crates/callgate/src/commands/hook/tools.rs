@@ -98,19 +98,17 @@ impl Tools<'_> {
 
     /// Whether a `wrap` under the same host sees this call too. It knows the tool's schema, so it alone decides.
     fn is_wrapped(&self, provider: &Provider, tool: &str) -> Result<bool> {
-        if !matches!(provider, Provider::Server(_)) {
-            return Ok(false);
-        }
-        let mut wrapped = self.gate.wrapped_servers(self.party.host)?.into_iter();
-        let is_named =
-            wrapped.any(|it| provider.is_server(&it.server) && callgate_sandbox::host::is_running(it.pid, it.started));
-        // Copilot's names do not show where the server's ends, so `a_b` and `c` could pass for `a` and `b_c`.
+        let Provider::Server(spelled) = provider else { return Ok(false) };
+        let mut wrapped = self.gate.wrapped_servers(self.party.host)?;
+        wrapped.retain(|it| provider.is_server(&it.server) && callgate_sandbox::host::is_running(it.pid, it.started));
+        // An unwrapped `a_b` could pass for a wrapped `a-b`. Copilot's names do not even show where the server's ends.
+        let is_certain = self.hook.dialect != Dialect::Copilot && wrapped.iter().any(|it| it.server == *spelled);
         let is_pinned = || {
             self.gate
                 .with_log(|store| store.foreign_tools(HOST, HOST))
                 .map(|pinned| pinned.iter().any(|name| name == tool))
         };
-        Ok(is_named && (self.hook.dialect != Dialect::Copilot || is_pinned()?))
+        Ok(is_certain || (!wrapped.is_empty() && is_pinned()?))
     }
 
     /// Cursor names a server before its call but not after it.

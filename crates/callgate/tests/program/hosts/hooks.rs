@@ -67,6 +67,14 @@ fn a_command_from_a_wrapped_servers_result_is_held_and_that_call_is_counted_once
 }
 
 #[test]
+fn an_unwrapped_server_does_not_pass_for_a_wrapped_one_of_a_like_name() {
+    let scratch = Scratch::new();
+    let _wrapped = scratch.wrap("my-tracker", &[tool("get_issue", "Reads an issue.", &["id"])]);
+    Agent::new(&scratch, "claude-code").calls_mcp("my_tracker", "get_note", &json!({}), || "A note.".into());
+    assert_eq!(events(&scratch, "call").len(), 1);
+}
+
+#[test]
 fn the_user_can_ask_for_that_command_and_a_machine_cannot() {
     for (source, passes) in [("user", true), ("system", false)] {
         let scratch = Scratch::new();
