@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use callgate_gate::{Gate, Home, Host, Options};
 use callgate_sandbox::host::{self, HostProcess};
 
-use crate::output;
+use crate::output::{self, Format};
 
-/// The options that choose the policy.
+// The options that choose the policy.
 #[derive(clap::Args, Default, Clone)]
 pub struct PolicyArgs {
     /// Use this policy file in place of your own
@@ -17,6 +17,15 @@ pub struct PolicyArgs {
     /// Apply the policy's overrides for this environment
     #[arg(long, value_name = "NAME", env = "CALLGATE_ENVIRONMENT")]
     pub environment: Option<String>,
+}
+
+// The options of a command that reports on what a policy sets up.
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    #[command(flatten)]
+    pub policy: PolicyArgs,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
 }
 
 impl PolicyArgs {

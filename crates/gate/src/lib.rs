@@ -10,6 +10,7 @@ mod circumstances;
 mod conduct;
 mod conversations;
 mod dialog;
+pub mod diff;
 mod facts;
 mod hearing;
 mod home;

@@ -36,7 +36,7 @@ pub fn wrap(gate: Arc<Gate>, host: Host, command: &ServerCommand) -> Result<i32,
     let (callgate_sandbox::Server { stdin, stdout, process }, watcher) = command.start_watched(&gate)?;
     let (process, to_server) = (Arc::new(process), Pipe::new(unbuffered(stdin)?));
     let server = command.describe(&gate);
-    server.preview_with(command.previewer());
+    server.preview_with(command.previewer(&[]));
     let link = HostLink::new(gate.clone(), host, server, to_server.clone())?;
     link.relay.watch(Arc::new(watcher));
 

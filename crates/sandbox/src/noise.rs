@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::{Change, ChangeKind, Launch};
+use crate::{ChangeKind, Launch};
 
 #[rustfmt::skip]
 const SYSTEM_SCRATCH: &[&str] = &[
@@ -41,8 +41,8 @@ impl Noise {
     }
 
     /// Whether a preview may leave this change out. A log or temporary file that exists may be wanted.
-    pub fn excuses(&self, change: &Change) -> bool {
-        self.covers(&change.path) && (change.kind == ChangeKind::Created || is_cache(&change.path))
+    pub fn excuses(&self, path: &Path, kind: ChangeKind) -> bool {
+        self.covers(path) && (kind == ChangeKind::Created || is_cache(path))
     }
 
     /// Whether a change to this resolved path says nothing about a tool.

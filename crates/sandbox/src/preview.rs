@@ -34,9 +34,10 @@ pub struct Change {
     pub path: PathBuf,
     pub kind: ChangeKind,
     pub is_folder: bool,
-    /// A unified diff of a created or changed text file, or a line on a mode, a link or other content.
-    /// It is the file's own text: mask it before it is shown or stored.
-    pub diff: Option<String>,
+    /// A line for each of a new mode, a link's target and content that is not text.
+    pub notes: String,
+    /// A created or changed text file, before and after. Mask both whole: a part of a secret may not be known for one.
+    pub texts: Option<[String; 2]>,
     /// A cache, or a new log or temporary file, which a summary may leave out.
     pub is_noise: bool,
 }

@@ -11,6 +11,7 @@ use crate::context;
 use crate::output::{self, Format, say};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Make an API key for `serve`
     Key(KeyArgs),

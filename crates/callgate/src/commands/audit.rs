@@ -10,6 +10,7 @@ use crate::context;
 use crate::output::{self, Format, say};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Check that no event was altered or removed
     Verify {

@@ -15,12 +15,6 @@ use crate::context::PolicyArgs;
 use crate::output::{self, Format, say};
 use crate::person::Person;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Answer questions and see what the gate does, in a browser
-    Console(Args),
-}
-
 #[derive(clap::Args)]
 pub struct Args {
     /// A loopback address [default: a free port]
@@ -33,7 +27,7 @@ pub struct Args {
     format: Format,
 }
 
-pub fn run(Command::Console(args): Command) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(
         args.listen.ip().is_loopback(),
         "the console listens only on the loopback; `callgate serve` has it for a team"

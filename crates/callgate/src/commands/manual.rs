@@ -11,9 +11,13 @@ use crate::Cli;
 use crate::output::print_lines;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the script that completes Callgate's commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the man page
     Man {
         /// Write it into this folder instead, with one more page for each command

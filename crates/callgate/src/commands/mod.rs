@@ -19,6 +19,7 @@ mod orders;
 mod policy;
 mod preview;
 mod probe;
+mod selection;
 mod serve;
 mod trust;
 mod tuning;
@@ -29,7 +30,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+// Deferred, so that a start builds only its own options. A doc comment on a group of options would then replace its
+// command's description.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Guard one server: put `callgate wrap --` before its command, or give its URL
     Wrap(wrap::Args),
@@ -82,15 +86,17 @@ pub enum Command {
     /// Verify or erase from the audit log
     #[command(subcommand)]
     Audit(audit::Command),
-    #[command(flatten)]
-    Serve(serve::Command),
+    /// Guard servers for a team, over HTTP
+    Serve(serve::Args),
     #[command(flatten)]
     Access(access::Command),
-    #[command(flatten)]
-    Console(console::Command),
-    #[command(flatten)]
+    /// Answer questions and see what the gate does, in a browser
+    Console(console::Args),
+    /// Show and correct the trust score
+    #[command(subcommand)]
     Trust(trust::Command),
-    #[command(flatten)]
+    /// Measure the policy's judge, or have it review tools, results and drift
+    #[command(subcommand)]
     Judge(judge::Command),
     #[command(flatten)]
     Tuning(tuning::Command),
@@ -128,9 +134,9 @@ impl Command {
             Self::Explain(args) => explain::run(args),
             Self::Log(args) => log::run(args),
             Self::Audit(command) => audit::run(command),
-            Self::Serve(command) => serve::run(command),
+            Self::Serve(args) => serve::run(args),
             Self::Access(command) => access::run(command),
-            Self::Console(command) => console::run(command),
+            Self::Console(args) => console::run(args),
             Self::Trust(command) => trust::run(command),
             Self::Judge(command) => judge::run(command),
             Self::Tuning(command) => tuning::run(command),

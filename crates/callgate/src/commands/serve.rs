@@ -14,12 +14,6 @@ use callgate_serve::{Options, Routes, Target};
 use crate::context::{self, PolicyArgs};
 use crate::output;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Guard servers for a team, over HTTP
-    Serve(Args),
-}
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The address and port. Any address but a loopback one needs `auth` in the policy
@@ -56,7 +50,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(Command::Serve(mut args): Command) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     let mut options = args.policy.options()?;
     if let Some(url) = args.store.take() {
         options.home = options.home.with_store(url);

@@ -13,24 +13,18 @@ use callgate_sandbox::host::user_name;
 use serde_json::json;
 
 use super::orders::confirmed;
-use crate::context::{self, PolicyArgs};
+use crate::context::{self, PolicyArgs, ReportArgs};
 use crate::output::{self, Format, say};
 
 const LONGEST_EMERGENCY: Timestamp = 24 * 60 * 60 * 1000;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
-    /// Show and correct the trust score
-    #[command(subcommand)]
-    Trust(Action),
-}
-
-#[derive(clap::Subcommand)]
-pub enum Action {
     /// Show how far servers and callers are trusted
-    Show(Report),
+    Show(ReportArgs),
     /// Show the weights and the ladder, and each change that people's answers made
-    Weights(Report),
+    Weights(ReportArgs),
     /// Take back a change of the weights
     Undo {
         /// The call that caused the change
@@ -42,6 +36,7 @@ pub enum Action {
     },
     /// Wipe the track record of a server or a caller
     Restore {
+        /// The server's name, as `trust show` lists it
         name: String,
         /// The name is a caller's
         #[arg(long)]
@@ -66,22 +61,14 @@ pub enum Action {
     Fetch(PolicyArgs),
 }
 
-#[derive(clap::Args)]
-pub struct Report {
-    #[command(flatten)]
-    policy: PolicyArgs,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-}
-
-pub fn run(Command::Trust(action): Command) -> Result<ExitCode> {
-    match action {
-        Action::Show(report) => show(&report.policy.open()?, report.format)?,
-        Action::Weights(report) => weights(&report.policy.open()?, report.format)?,
-        Action::Fetch(policy) => fetch(&policy.open()?)?,
-        Action::Undo { call, .. } => return undo(&context::records()?, call),
-        Action::Emergency { duration, reason, .. } => return emergency(&context::records()?, duration, reason),
-        Action::Restore { name, caller, relearn } => {
+pub fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Show(report) => show(&report.policy.open()?, report.format)?,
+        Command::Weights(report) => weights(&report.policy.open()?, report.format)?,
+        Command::Fetch(policy) => fetch(&policy.open()?)?,
+        Command::Undo { call, .. } => return undo(&context::records()?, call),
+        Command::Emergency { duration, reason, .. } => return emergency(&context::records()?, duration, reason),
+        Command::Restore { name, caller, relearn } => {
             let (gate, subject) = (context::records()?, if caller { Subject::Caller } else { Subject::Server });
             let question = format!("Trust the {subject} `{name}` as if nothing had happened?");
             return confirmed(&gate, &question, "Restored.", |by| gate.restore_trust(subject, &name, relearn, by));

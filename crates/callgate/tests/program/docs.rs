@@ -3,7 +3,7 @@
 mod examples;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::support::{Scratch, repository};
 
@@ -31,11 +31,32 @@ fn the_rule_reference_is_current() {
 #[test]
 fn links_between_pages_lead_somewhere() {
     for (path, text) in pages() {
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(path.with_file_name(target).exists(), "{} links to {target}", path.display());
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            assert!(target.exists() && (anchor.is_empty() || has_anchor(&target, anchor)), "{path:?} links to {link}");
         }
     }
+}
+
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    let text = fs::read_to_string(page).unwrap().to_lowercase();
+    let mut headings =
+        text.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches(['#', ' ']));
+    headings.any(|it| it.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "") == anchor)
+}
+
+#[test]
+fn each_command_describes_itself_as_the_list_of_commands_does() {
+    fn check(scratch: &Scratch, command: &[&str], description: &str) -> usize {
+        let help = scratch.run(&[command, &["-h"]].concat()).succeeds().stdout;
+        assert!(help.starts_with(description), "{command:?}: {help}");
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let listed = listed.filter_map(|line| line.trim().split_once(' ')).filter(|(name, _)| *name != "help");
+        1 + listed.map(|(name, text)| check(scratch, &[command, &[name]].concat(), text.trim())).sum::<usize>()
+    }
+    assert!(check(&Scratch::new(), &[], "A security gateway") > 50);
 }
 
 #[test]

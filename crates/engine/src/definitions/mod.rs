@@ -61,11 +61,6 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// Checks one tool's definition. For a list of them, keep a [`Checker`].
-pub fn check_tool(definition: &Value, siblings: &[&str], foreign: &[&str]) -> Vec<Finding> {
-    Checker::new(siblings, foreign).tool(definition)
-}
-
 /// Checks a server's instructions.
 pub fn check_instructions(text: &str, foreign: &[&str]) -> Vec<Finding> {
     let mut found = definition::scan_text(text, &Neighbours::new(&[], foreign));

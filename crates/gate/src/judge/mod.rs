@@ -1,6 +1,7 @@
 //! Asks the policy's judge. No ledger is held while a call waits for it.
 
 mod docket;
+mod dossier;
 mod prompt;
 mod queue;
 #[cfg(test)]
@@ -15,7 +16,7 @@ use serde::Deserialize;
 
 use crate::Gate;
 pub(crate) use docket::Docket;
-pub use docket::{Dossier, Step};
+pub use dossier::{Dossier, Step};
 pub use prompt::{Matter, Prompt, Task};
 
 /// The wait after a first "not now" that names no time. It doubles with each one.

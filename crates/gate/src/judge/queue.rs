@@ -1,5 +1,6 @@
 //! The line of reviews and the day's spending. They are one record in the store, because each hook is a process.
 
+use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,14 +25,16 @@ struct Queue {
     day: Timestamp,
     /// Used on that day, or set aside for those in line.
     tokens: u64,
-    /// Until when the endpoint wants no requests, and what it said.
-    hold: (Timestamp, String),
+    /// For each endpoint that wants no requests, until when, and what it said.
+    holds: BTreeMap<String, (Timestamp, String)>,
 }
 
 /// A place in the line, which is given up when dropped.
 pub(super) struct Place<'a> {
     gate: &'a Gate,
     id: u64,
+    /// A hash of the URL and the model. Trying out one judge must not keep calls from another.
+    endpoint: String,
     concurrency: usize,
     deadline: Instant,
     day: Timestamp,
@@ -44,9 +47,13 @@ impl<'a> Place<'a> {
     pub(super) fn take(gate: &'a Gate, settings: &Settings, reserved: u64, deadline: Instant) -> Result<Self, String> {
         let (id, now) = (getrandom::u64().map_err(|error| error.to_string())?, gate.now());
         let (day, until) = (now / DAY, now + milliseconds(deadline.saturating_duration_since(Instant::now())));
+        let endpoint = format!("{:?} {:?}", settings.url, settings.model);
+        let endpoint = gate.key().map_err(|error| error.to_string())?.hash(KIND, endpoint.as_bytes()).to_string();
         change(gate, |queue| {
+            // What lies further ahead than it could was written while the clock was wrong.
+            queue.holds.retain(|_, (until, _)| *until > now && *until < now + 2 * milliseconds(LONGEST_HOLD));
             queue.line.retain(|(_, until)| *until > now);
-            if queue.day < day {
+            if !(day..=day + 1).contains(&queue.day) {
                 (queue.day, queue.tokens) = (day, 0);
             }
             if queue.tokens.saturating_add(reserved) > settings.daily_tokens {
@@ -59,13 +66,14 @@ impl<'a> Place<'a> {
             queue.line.push((id, until));
             Ok(())
         })?;
-        Ok(Self { gate, id, concurrency: settings.concurrency, deadline, day, reserved, spent: 0 })
+        Ok(Self { gate, id, endpoint, concurrency: settings.concurrency, deadline, day, reserved, spent: 0 })
     }
 
     pub(super) fn wait_for_turn(&self) -> Result<(), String> {
         loop {
             let queue = self.gate.with_log(|store| store.record(KIND, KEY)).map_err(|error| error.to_string())?;
-            let (Queue { line, hold: (held_until, cause), .. }, now) = (queue.unwrap_or_default(), self.gate.now());
+            let (Queue { line, mut holds, .. }, now) = (queue.unwrap_or_default(), self.gate.now());
+            let (held_until, cause) = holds.remove(&self.endpoint).unwrap_or_default();
             let left = self.deadline.saturating_duration_since(Instant::now());
             let ahead = line.iter().take_while(|(id, _)| *id != self.id).filter(|(_, until)| *until > now).count();
             if held_until > now + milliseconds(left) {
@@ -84,7 +92,8 @@ impl<'a> Place<'a> {
     pub(super) fn hold_everyone(&self, wait: Duration, cause: &str) -> Result<(), String> {
         let until = self.gate.now() + milliseconds(wait.min(LONGEST_HOLD));
         change(self.gate, |queue| {
-            queue.hold = (queue.hold.0.max(until), cause.into());
+            let hold = queue.holds.entry(self.endpoint.clone()).or_default();
+            *hold = (hold.0.max(until), cause.into());
             Ok(())
         })
     }
@@ -149,5 +158,22 @@ mod tests {
         std::mem::forget(take(30, 60).unwrap());
         gate.advance_clock(DAY);
         take(100, 60).unwrap().wait_for_turn().unwrap();
+    }
+
+    #[test]
+    fn a_hold_is_for_one_endpoint_and_nothing_outlasts_a_wrong_clock() {
+        let gate = Gate::in_memory(Default::default(), "/".into());
+        let take = |model: &str, tokens| {
+            let settings = Settings { model: Some(model.into()), daily_tokens: 100, ..Settings::default() };
+            Place::take(&gate, &settings, tokens, Instant::now() + Duration::from_secs(60)).unwrap()
+        };
+        gate.advance_clock(365 * DAY);
+        take("candidate", 1).hold_everyone(LONGEST_HOLD, "it is busy").unwrap();
+        assert!(take("candidate", 1).wait_for_turn().unwrap_err().contains("it is busy"));
+        take("live", 1).wait_for_turn().unwrap();
+
+        take("live", 100).spend(None);
+        gate.advance_clock(-365 * DAY);
+        take("candidate", 100).wait_for_turn().unwrap();
     }
 }

@@ -1,19 +1,16 @@
 //! What waits for a person, as a difference that they can read.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use callgate_engine::Finding;
 use callgate_engine::event::Order;
 use callgate_engine::text::{excerpt, visible};
 use callgate_store::{Pin, Store};
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag};
 
+use crate::diff::{self, Line};
 use crate::{Gate, Result};
 
-/// After this long, the rest of a difference is shown as removed and added whole.
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 /// A longer key gets a line of its own, so that it is not repeated for every value below it.
 const LONGEST_KEY: usize = 64;
 
@@ -117,11 +114,13 @@ impl Change {
             content.into_iter().for_each(|content| flatten("", content, &mut lines));
             lines
         });
-        let deadline = Some(Instant::now() + DIFF_PATIENCE);
-        let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-        let changes = steps.iter().flat_map(|step| step.iter_changes(&old, &new));
-        let changes = changes.filter(|change| change.tag() != ChangeTag::Equal);
-        changes.map(|change| format!("{} {}", change.tag(), visible(&change.value()))).collect()
+        let [old, new] = [&old, &new].map(|lines| lines.iter().map(String::as_str).collect::<Vec<_>>());
+        let show = |line| match line {
+            Line::Kept(_) => None,
+            Line::Gone(at) => Some(format!("- {}", visible(old[at]))),
+            Line::New(at) => Some(format!("+ {}", visible(new[at]))),
+        };
+        diff::compare(&old, &new).into_iter().filter_map(show).collect()
     }
 }
 

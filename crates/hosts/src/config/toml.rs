@@ -1,7 +1,7 @@
 //! TOML, as Codex uses it.
 
+use callgate_gate::diff::{self, Line};
 use serde_json::Value;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike};
 
 use super::{Cause, Change, Tree};
@@ -34,10 +34,13 @@ impl Tree for Toml {
         let (old, new): (Vec<_>, Vec<_>) = (self.source.lines().collect(), printed.lines().collect());
         let source: Vec<_> = self.source.split_inclusive('\n').collect();
         let mut text = String::new();
-        for (tag, old, range) in capture_diff_slices(Algorithm::Myers, &old, &new).iter().map(|op| op.as_tag_tuple()) {
-            for &line in if tag == DiffTag::Equal { &source[old] } else { &new[range] } {
-                text.extend([line, if line.ends_with('\n') { "" } else { newline }]);
-            }
+        for line in diff::compare(&old, &new) {
+            let line = match line {
+                Line::Kept(at) => source[at],
+                Line::New(at) => new[at],
+                Line::Gone(_) => continue,
+            };
+            text.extend([line, if line.ends_with('\n') { "" } else { newline }]);
         }
         match text.strip_suffix(newline) {
             Some(unended) if !self.source.ends_with('\n') => unended.into(),

@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::receipts::{Receipt, Receipts, content};
 use crate::config::{Cause, Document, Error, file};
@@ -118,7 +117,7 @@ impl Edit {
             let text = text.clone().unwrap_or_default();
             private.iter().fold(text, |text, value| text.replace(value, "\"…\""))
         });
-        TextDiff::from_lines(&before, &after).unified_diff().context_radius(1).missing_newline_hint(false).to_string()
+        callgate_gate::diff::unified(&before, &after, 1)
     }
 
     fn write(&self, real: &Path, made_folder: Option<&Path>) -> Result<(), Cause> {

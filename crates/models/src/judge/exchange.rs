@@ -45,11 +45,13 @@ impl Client {
             let left = deadline.checked_duration_since(Instant::now()).ok_or_else(|| Trouble::Unasked(LATE.into()))?;
             let post = http.request(Method::POST, &request.url).map_err(|error| Trouble::Unasked(error.to_string()))?;
             let Reply { status, wait, body } = http.runtime.block_on(send(request.fill(post, key.as_deref()), left))?;
+            // Some endpoints put their error in a list.
+            let body = body.get(0).unwrap_or(&body);
             let (cause, error) = (format!("it answered with status {}", status.as_u16()), &body["error"]);
             let complaint = [&error["message"], error, &body["message"]].into_iter().find_map(Value::as_str);
             return match status.as_u16() {
                 200..300 => {
-                    let answer = request.read(&body).map_err(|cause| Trouble::Wasted(cause.into()))?;
+                    let answer = request.read(body).map_err(|cause| Trouble::Wasted(cause.into()))?;
                     Ok(Answer { reason: without_key(&answer.reason), ..answer })
                 }
                 400 | 422 if request.relax(complaint.unwrap_or_default()) => continue,

@@ -91,6 +91,9 @@ pub fn check(file: &str, text: &str, known: Known<'_>) -> Result<Vec<Lint>, Poli
             coverage::check_uncovered(policy, &tools, &mut report);
         }
     }
+    if base.settings.judge.model.is_some() && !policies().chain([known.below]).any(|it| it.settings.judge.is_on()) {
+        report.add(Severity::Warning, Kind::Unreachable, None, Fault::new("`judge` has no `url`, so it is off"));
+    }
     Ok(report.lints.into_iter().collect())
 }
 

@@ -55,3 +55,10 @@ fn a_sound_policy_gets_only_notes() {
     let uncovered = "no entry or rule covers these tools of `notes`: `read_note` (read-internal)";
     assert_eq!(found, [(Severity::Note, uncovered.into()), (Severity::Note, "unknown server `mail`".into())]);
 }
+
+#[test]
+fn a_judge_that_is_nowhere_on_is_pointed_out() {
+    let is_told = |policy| lints(policy).iter().any(|lint| lint.diagnostic.to_string().contains("no `url`"));
+    assert!(is_told("judge: {model: m}"));
+    assert!(!is_told("{judge: {model: m}, environments: {prod: {judge: {url: 'https://a.example'}}}}"));
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use callgate_engine::conduct::preview::{Effects, FileEffect};
 use callgate_engine::text::excerpt;
 use callgate_engine::{Tool, Workspace};
-use callgate_gate::{Gate, Previewer};
+use callgate_gate::{Gate, Previewer, diff};
 use callgate_policy::Role;
 use callgate_sandbox::{Action, Change, ChangeKind, CopyError, Launch, Preview, Watching, hindrances};
 use parking_lot::Mutex;
@@ -26,11 +26,12 @@ const MOST_DIFFS: usize = 20;
 
 impl ServerCommand {
     /// Previews a call by making it to a replica, so that the server's own reading of the arguments decides.
-    pub fn previewer(&self) -> Box<Previewer> {
+    /// `variables` are those that the server gets besides ours.
+    pub fn previewer(&self, variables: &[(String, String)]) -> Box<Previewer> {
         // One at a time: a burst of questions must not start a burst of servers.
-        let command = Mutex::new(self.clone());
+        let (command, variables) = (Mutex::new(self.clone()), variables.to_vec());
         Box::new(move |gate, tool, arguments, workspace| {
-            Some(replay(gate, &command.lock(), tool, arguments, workspace).map_err(|cause| cause.to_string()))
+            Some(replay(gate, &command.lock(), &variables, tool, arguments, workspace).map_err(|it| it.to_string()))
         })
     }
 }
@@ -38,12 +39,13 @@ impl ServerCommand {
 fn replay(
     gate: &Gate,
     command: &ServerCommand,
+    variables: &[(String, String)],
     tool: &Tool,
     arguments: &Value,
     workspace: &Workspace,
 ) -> Result<Effects, super::ReplicaError> {
     let copy = Replica::copy_of(folders(workspace))?;
-    let mut replica = Replica::start(gate, command, copy, &[], Watching::Effects, time_limit(tool))?;
+    let mut replica = Replica::start(gate, command, copy, variables, Watching::Effects, time_limit(tool))?;
     let (result, _, observed) = replica.observe(&tool.name, arguments);
     let mut incomplete: Vec<_> = hindrances(&observed.actions).into_iter().collect();
     incomplete.extend(match result {
@@ -91,15 +93,18 @@ pub fn effects_of(gate: &Gate, changes: &[Change], actions: &[Action], incomplet
     let kinds = [(ChangeKind::Deleted, "delete"), (ChangeKind::Changed, "change"), (ChangeKind::Created, "create")];
     let [deleted, changed, created] = kinds.map(|(kind, _)| of_kind(kind).count());
     let mut diffs = 0..MOST_DIFFS;
+    let mut diff_of = |Change { notes, texts, .. }: &Change| {
+        (texts.is_some() || !notes.is_empty()).then(|| diffs.next())??;
+        // Masked first: a hunk can hold lines of a key without the line by which it is known.
+        let lines = texts.as_ref().map(|[old, new]| diff::unified(&gate.mask(old), &gate.mask(new), 3));
+        let shown = mask(notes) + &lines.unwrap_or_default();
+        (!shown.is_empty()).then(|| excerpt(&shown, MOST_DIFF_CHARACTERS).into())
+    };
     let listed = kinds.into_iter().flat_map(|(kind, verb)| of_kind(kind).map(move |change| (verb, change)));
     let files = listed.take(MOST_FILES).map(|(verb, change)| FileEffect {
         verb: verb.into(),
         path: mask(&change.path.to_string_lossy()) + if change.is_folder { "/" } else { "" },
-        diff: change
-            .diff
-            .as_ref()
-            .filter(|_| diffs.next().is_some())
-            .map(|it| excerpt(&mask(it), MOST_DIFF_CHARACTERS).into()),
+        diff: diff_of(change),
     });
     let (stopped, done): (Vec<_>, Vec<_>) = actions.iter().cloned().map(deed).partition(|deed| deed.denied);
     let deeds = stopped.into_iter().chain(done.into_iter().filter(|deed| !deed.changes_file())).take(MOST_DEEDS);

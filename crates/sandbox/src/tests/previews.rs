@@ -50,7 +50,7 @@ fn a_preview_lists_changes_and_leaves_the_original_alone() {
     assert_eq!(listed(ChangeKind::Changed), ["notes", "project/main"]);
     assert_eq!(listed(ChangeKind::Deleted), ["again/first", "old", "old/deep", "old/deep/file", "turned"]);
     let notes = preview.changes.iter().find(|change| change.path.ends_with("notes")).unwrap();
-    assert_eq!(notes.diff.as_deref(), Some("@@ -1 +1,2 @@\n notes\n+more\n"));
+    assert_eq!(notes.texts, Some(["notes\n".into(), "notes\nmore\n".into()]));
     assert_eq!(snapshot(&home), before);
 }
 

@@ -82,7 +82,7 @@ impl Upstream {
             }
             Target::Local { command, variables, is_shared } => {
                 let server = command.describe(gate);
-                server.preview_with(command.previewer());
+                server.preview_with(command.previewer(&variables));
                 let program = Program { command, variables };
                 let reach = if is_shared { Reach::Shared(program, Mutex::default()) } else { Reach::Own(program) };
                 (SharedServer::new(server, !is_shared), reach)

@@ -91,7 +91,7 @@ pub fn propose(gate: &Gate, id: EventId, label: Label) -> Result<Proposal> {
         test,
         notes,
         file: file.into(),
-        diff: similar::TextDiff::from_lines(&before, &after).unified_diff().header(&name, &name).to_string(),
+        diff: format!("--- {name}\n+++ {name}\n{}", callgate_gate::diff::unified(&before, &after, 3)),
         before,
         after,
     })

@@ -19,7 +19,7 @@ use crate::output::{self, say};
 /// Servers that are tried at once. Each may be a download and an interpreter's start-up.
 const TRIALS_AT_ONCE: usize = 8;
 
-/// What to change, and whether to ask.
+// What to change, and whether to ask.
 #[derive(clap::Args)]
 pub struct Choice {
     /// Only the settings of one project [default: the current folder]

@@ -9,29 +9,17 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use callgate_store::EventId;
 
-use crate::context::PolicyArgs;
-use crate::output::Format;
+use crate::context::ReportArgs;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
-    /// Measure the policy's judge, or have it review tools, results and drift
-    Judge(Args),
-}
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    job: Job,
-}
-
-#[derive(clap::Subcommand)]
-enum Job {
     /// Measure the judge's accuracy on labelled calls
     Measure {
         /// JSON Lines, one labelled call each
         file: PathBuf,
         #[command(flatten)]
-        common: Common,
+        common: ReportArgs,
     },
     /// Review the newest definition of each tool, and each server's instructions
     Tools(Scope),
@@ -47,34 +35,26 @@ enum Job {
 }
 
 #[derive(clap::Args)]
-struct Scope {
+pub struct Scope {
     /// Only this server
     #[arg(long)]
     server: Option<String>,
     #[command(flatten)]
-    common: Common,
+    common: ReportArgs,
 }
 
-#[derive(clap::Args)]
-struct Common {
-    #[command(flatten)]
-    policy: PolicyArgs,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-}
-
-pub fn run(Command::Judge(Args { job }): Command) -> Result<ExitCode> {
-    let common = match &job {
-        Job::Measure { common, .. } => common,
-        Job::Tools(scope) | Job::Results { scope, .. } | Job::Drift(scope) => &scope.common,
+pub fn run(command: Command) -> Result<ExitCode> {
+    let common = match &command {
+        Command::Measure { common, .. } => common,
+        Command::Tools(scope) | Command::Results { scope, .. } | Command::Drift(scope) => &scope.common,
     };
     let gate = common.policy.open()?;
     ensure!(gate.policy().settings.judge.is_on(), "the policy names no judge; add `judge: {{url: URL, model: NAME}}`");
-    let subjects = match &job {
-        Job::Measure { file, .. } => return measure::run(&gate, file, common.format),
-        Job::Tools(scope) => review::definitions(&gate.open_log()?, scope)?,
-        Job::Results { ids, scope } => review::results(&gate.open_log()?, ids, scope)?,
-        Job::Drift(scope) => review::drift(&gate.open_log()?, scope)?,
+    let subjects = match &command {
+        Command::Measure { file, .. } => return measure::run(&gate, file, common.format),
+        Command::Tools(scope) => review::definitions(&gate.open_log()?, scope)?,
+        Command::Results { ids, scope } => review::results(&gate.open_log()?, ids, scope)?,
+        Command::Drift(scope) => review::drift(&gate.open_log()?, scope)?,
     };
     review::run(&gate, &subjects, common.format)
 }

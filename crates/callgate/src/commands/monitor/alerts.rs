@@ -7,7 +7,7 @@ use callgate_gate::Gate;
 use callgate_monitor::alerts::{self, Delivery, Queue};
 use serde_json::json;
 
-use crate::context::PolicyArgs;
+use crate::context::ReportArgs;
 use crate::output::{self, Format, say};
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
-    common: Common,
+    common: ReportArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -26,18 +26,10 @@ enum Action {
         /// The receiver's name in the policy [default: all]
         receiver: Option<String>,
         #[command(flatten)]
-        common: Common,
+        common: ReportArgs,
     },
     /// Try now to send what waits, and what was given up on
-    Retry(Common),
-}
-
-#[derive(clap::Args)]
-struct Common {
-    #[command(flatten)]
-    policy: PolicyArgs,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    Retry(ReportArgs),
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

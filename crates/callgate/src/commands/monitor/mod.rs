@@ -17,6 +17,7 @@ use callgate_store::EventId;
 use crate::context::PolicyArgs;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Summarise a day or a week
     Report(report::Args),

@@ -12,6 +12,7 @@ use crate::output::{self, say};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The period
     #[arg(value_enum, default_value_t)]
     length: Length,
     /// The period's last day in your time zone, such as 2027-03-31 [default: the 24 hours or 7 days up to now]

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use callgate_policy::Verdict;
 use callgate_tuning::learn::learn;
 
-use crate::commands::tuning::{SelectionArgs, progress_bar};
+use crate::commands::selection::SelectionArgs;
+use crate::commands::tuning::progress_bar;
 use crate::context::PolicyArgs;
 use crate::output::{self, Format, say};
 

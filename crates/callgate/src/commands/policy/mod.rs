@@ -23,6 +23,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Find unknown names, rules that never decide, and tools that are left out
     Check(SubjectArgs),

@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(value_enum)]
     label: Choice,
     /// Why, for whoever reads the label later
-    #[arg(long, default_value = "")]
+    #[arg(long, default_value = "", hide_default_value = true)]
     note: String,
     /// Only show the proposal. This needs no person at a terminal
     #[arg(long)]

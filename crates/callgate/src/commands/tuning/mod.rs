@@ -7,9 +7,10 @@ mod replay;
 use std::process::ExitCode;
 
 use anyhow::Result;
-pub use replay::{SelectionArgs, progress_bar};
+pub use replay::progress_bar;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Decide the recorded calls again under a candidate policy, and list the verdicts that change
     Replay(replay::Args),

@@ -5,12 +5,12 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use callgate_engine::Timestamp;
 use callgate_gate::Gate;
-use callgate_tuning::replay::{Candidate, Difference, Progress, Replay, Report, Retrial, Selection};
+use callgate_tuning::replay::{Candidate, Difference, Progress, Replay, Report, Retrial};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::commands::{orders, policy};
+use crate::commands::policy;
+use crate::commands::selection::SelectionArgs;
 use crate::context::{self, PolicyArgs};
 use crate::output::{self, Format};
 
@@ -42,22 +42,6 @@ struct Trial {
     format: Format,
 }
 
-#[derive(clap::Args)]
-pub struct SelectionArgs {
-    /// Only the calls of this last stretch, such as 2h or 7d
-    #[arg(long, value_name = "TIME", value_parser = output::duration)]
-    since: Option<Timestamp>,
-    /// Only this conversation: its name, or the id of one of its events
-    #[arg(long)]
-    conversation: Option<String>,
-    /// Only calls to this server
-    #[arg(long)]
-    server: Option<String>,
-    /// Only calls of this tool
-    #[arg(long)]
-    tool: Option<String>,
-}
-
 pub fn run(Args { trial, limit }: &Args) -> Result<ExitCode> {
     let (gate, mut report) = (context::records()?, Report::new(*limit));
     let selection = trial.selection.resolve(&gate)?;
@@ -74,7 +58,7 @@ pub fn shadow(ShadowArgs { trial }: &ShadowArgs) -> Result<ExitCode> {
     ensure!(trial.candidate.policy.is_some(), "name the candidate with --policy FILE");
     let gate = context::records()?;
     let selection = trial.selection.resolve(&gate)?;
-    let known = if trial.selection.since.is_some() { 0 } else { gate.with_log(|store| store.last_id())? };
+    let known = if selection.since.is_some() { 0 } else { gate.with_log(|store| store.last_id())? };
     let show = |retrial: &Retrial<'_>| {
         let Some(difference) = Difference::of(retrial).filter(|it| it.id > known && selection.admits(retrial)) else {
             return;
@@ -110,17 +94,6 @@ impl Trial {
         Ok(match &self.candidate.policy {
             Some(file) => own.read(file)?,
             None => own,
-        })
-    }
-}
-
-impl SelectionArgs {
-    pub fn resolve(&self, gate: &Gate) -> Result<Selection> {
-        Ok(Selection {
-            since: self.since.map(|age| gate.now() - age),
-            conversation: self.conversation.as_ref().map(|id| orders::conversation(gate, id)).transpose()?,
-            server: self.server.clone(),
-            tool: self.tool.clone(),
         })
     }
 }

@@ -23,6 +23,7 @@ fn each_failure_is_recorded_and_goes_to_a_person() {
         (saying(&"a".repeat(2 << 20)), "larger than"),
         (http(401, "", &json!({})), "judge.key"),
         (http(404, "", &json!({"error": {"message": "no such model"}})), "no such model"),
+        (http(400, "", &json!([{"error": {"message": "bad request"}}])), "bad request"),
         (http(503, "retry-after: 0\r\n", &json!({})), "status 503"),
         (String::new(), "the connection failed"),
     ];

@@ -30,6 +30,20 @@ fn a_question_shows_what_the_call_would_do() {
 }
 
 #[test]
+fn a_diff_shows_no_part_of_a_key_beside_the_change() {
+    if !can_copy() {
+        return;
+    }
+    let (scratch, mut chance) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    let lines: Vec<String> = (0..8).map(|_| (0..64).map(|_| chance.alphanumeric()).collect()).collect();
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} PRIVATE KEY-----"));
+    scratch.write("project/tls.conf", format!("{begin}\n{}\n{end}\nport 1\n", lines.join("\n")));
+    let shown =
+        scratch.run(&["preview", "sed", "-i", "s/port 1/port 2/", "tls.conf"]).succeeds().says("+port 2").stdout;
+    assert!(!lines.iter().any(|line| shown.contains(line)), "{shown}");
+}
+
+#[test]
 fn a_preflight_decides_on_the_outcome() {
     if !can_copy() {
         return;

@@ -55,6 +55,7 @@ impl<'a> Repair<'a> {
                 ("items", _) if keywords.contains_key("prefixItems") => {
                     kept.insert("additionalItems".into(), self.schema(value));
                 }
+                ("required", _) => kept.extend(self.required(value, source).map(|names| (keyword.clone(), names))),
                 ("title" | "description" | "default" | "examples" | "$schema" | "$defs" | "definitions", _) => {}
                 _ => match self.keyword(keyword, value) {
                     Some(value) => drop(kept.insert(keyword.clone(), value)),
@@ -102,12 +103,6 @@ impl<'a> Repair<'a> {
                 let (losses, schema) = (self.losses, self.schema(value));
                 (self.losses == losses).then_some(schema)
             }
-            "required" => {
-                let mut names: Vec<&str> = self.listed(value)?.as_array()?.iter().filter_map(Value::as_str).collect();
-                names.sort_unstable();
-                names.dedup();
-                Some(names.into())
-            }
             "enum" => self.listed(value).filter(|it| it.as_array().is_some_and(|it| !it.is_empty())).cloned(),
             "const" => self.listed(value).cloned(),
             "pattern" => self.takes_pattern(value.as_str()?).then(|| value.clone()),
@@ -120,6 +115,17 @@ impl<'a> Repair<'a> {
             "uniqueItems" => value.as_bool().map(Value::from),
             _ => None,
         }
+    }
+
+    /// Some generators list a property with a default as required, although the server fills it in.
+    fn required(&mut self, listed: &'a Value, schema: &Value) -> Option<Value> {
+        let listed = self.listed(listed).and_then(Value::as_array);
+        let mut names: Vec<&str> = listed.into_iter().flatten().filter_map(Value::as_str).collect();
+        names.retain(|name| schema["properties"][name].get("default").is_none());
+        self.losses += usize::from(listed.is_none_or(|listed| listed.len() > names.len()));
+        names.sort_unstable();
+        names.dedup();
+        listed.map(|_| names.into())
     }
 
     fn schemas(&mut self, sources: &'a [Value]) -> Option<Vec<Value>> {

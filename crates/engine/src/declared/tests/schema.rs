@@ -42,6 +42,14 @@ fn accepts_what_servers_accept_and_refuses_the_rest() {
 }
 
 #[test]
+fn a_required_argument_with_a_default_may_be_left_out() {
+    let properties = json!({ "page": { "type": "string" }, "level": { "type": "string", "default": "info" } });
+    let mut session = with_schema(json!({ "properties": properties, "required": ["page", "level"] }));
+    assert_eq!(session.call("look", json!({ "page": "a" })), "");
+    assert_eq!(session.call("look", json!({ "level": "info" })), "schema.input");
+}
+
+#[test]
 fn rules_see_a_string_as_the_boolean_that_the_server_reads() {
     let mut session =
         Session { schema: ordinary(), ..Session::new("rules: {r: {when: args.deep == true, verdict: ask}}") };

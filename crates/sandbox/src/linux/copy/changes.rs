@@ -4,16 +4,13 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use similar::TextDiff;
-
+use crate::noise::Noise;
 use crate::{Change, ChangeKind};
 
-const MAX_DIFFED_FILE: u64 = 1 << 20;
-/// After this much diff text or time, further changes are listed without their content.
-const MAX_DIFF_TEXT: usize = 4 << 20;
-const DIFF_TIME: Duration = Duration::from_secs(1);
+const LARGEST_TEXT: u64 = 1 << 20;
+/// After this much text, further changes are listed without their content.
+const MOST_TEXT: usize = 16 << 20;
 
 /// One path that differs. A change of type is a deletion and a creation.
 #[derive(Debug)]
@@ -63,50 +60,41 @@ pub fn compare(upper: &Path, original: &Path, found: &mut Vec<Difference>) -> io
     Ok(())
 }
 
-pub fn describe(differences: &[Difference]) -> Vec<Change> {
-    let deadline = Instant::now() + DIFF_TIME;
-    let mut text = 0;
-    let describe = |difference: &Difference| {
-        let (kind, metadata) = match (&difference.before, &difference.after) {
+pub fn describe(differences: &[Difference], noise: &Noise) -> Vec<Change> {
+    let mut kept = 0;
+    let describe = |difference @ Difference { path, before, after }: &Difference| {
+        let (kind, metadata) = match (before, after) {
             (before, None) => (ChangeKind::Deleted, before.as_ref()),
             (None, Some((_, after))) => (ChangeKind::Created, Some(after)),
             (Some(_), Some((_, after))) => (ChangeKind::Changed, Some(after)),
         };
-        let diff = (text < MAX_DIFF_TEXT && Instant::now() < deadline).then(|| diff(difference, deadline)).flatten();
-        text += diff.as_ref().map_or(0, String::len);
-        Change {
-            path: difference.path.clone(),
-            kind,
-            is_folder: metadata.is_some_and(Metadata::is_dir),
-            diff,
-            is_noise: false,
-        }
+        let (is_folder, is_noise) = (metadata.is_some_and(Metadata::is_dir), noise.excuses(path, kind));
+        let (notes, texts) = if is_noise || kept > MOST_TEXT { Default::default() } else { content(difference) };
+        kept += texts.iter().flatten().map(String::len).sum::<usize>();
+        Change { path: path.clone(), kind, is_folder, notes, texts, is_noise }
     };
     differences.iter().map(describe).collect()
 }
 
-fn diff(Difference { path, before, after }: &Difference, deadline: Instant) -> Option<String> {
-    let (source, after) = after.as_ref()?;
-    let mut lines = String::new();
+/// The notes and the texts of a [`Change`].
+fn content(Difference { path, before, after }: &Difference) -> (String, Option<[String; 2]>) {
+    let (mut notes, mut texts) = (String::new(), None);
+    let Some((source, after)) = after else { return (notes, texts) };
     if let Some(before) = before.as_ref().filter(|before| before.mode() != after.mode()) {
-        lines += &format!("mode {:o} becomes {:o}\n", before.mode() & 0o7777, after.mode() & 0o7777);
+        notes += &format!("mode {:o} becomes {:o}\n", before.mode() & 0o7777, after.mode() & 0o7777);
     }
     if after.is_symlink() {
-        lines += &format!("link to {:?}\n", source.read_link().ok()?);
+        notes.extend(source.read_link().map(|target| format!("link to {target:?}\n")));
     } else if after.is_file() {
         let old = before.as_ref().map_or(Some(String::new()), |before| text_of(path, before));
-        lines += &match old.zip(text_of(source, after)) {
-            Some((old, new)) => {
-                TextDiff::configure().deadline(deadline).diff_lines(&old, &new).unified_diff().to_string()
-            }
-            None => format!("binary or large content, {} bytes\n", after.len()),
-        };
+        texts = old.zip(text_of(source, after)).map(Into::into);
+        notes.extend(texts.is_none().then(|| format!("binary or large content, {} bytes\n", after.len())));
     }
-    Some(lines).filter(|lines| !lines.is_empty())
+    (notes, texts)
 }
 
 fn text_of(path: &Path, metadata: &Metadata) -> Option<String> {
-    (metadata.len() <= MAX_DIFFED_FILE).then(|| fs::read_to_string(path).ok())?.filter(|text| !text.contains('\0'))
+    (metadata.len() <= LARGEST_TEXT).then(|| fs::read_to_string(path).ok())?.filter(|text| !text.contains('\0'))
 }
 
 /// Records a path and everything beneath it as deleted.

@@ -120,9 +120,7 @@ impl ThrowawayCopy {
         // Stable, so that a deletion stays before the creation that replaces it.
         differences.sort_by(|a, b| a.path.cmp(&b.path));
         self.differences = differences;
-        let mut changes = changes::describe(&self.differences);
-        changes.iter_mut().for_each(|change| change.is_noise = self.noise.excuses(change));
-        Ok(changes)
+        Ok(changes::describe(&self.differences, &self.noise))
     }
 
     /// Applies what [`Self::changes`] returned.
