@@ -91,9 +91,10 @@ impl<'a> Source<'a> {
         Self { file, text: text.trim_start_matches('\u{feff}') }
     }
 
-    pub fn locate(self, at: Option<Location>, fault: Fault) -> Diagnostic {
+    /// `text` is that of the line `at`.
+    pub fn locate(self, at: Option<Location>, text: Option<&str>, fault: Fault) -> Diagnostic {
         let (line, column) = at.map_or((0, 0), |at| (at.line() as usize, at.column() as usize));
-        let snippet = self.line(line).map(|text| {
+        let snippet = text.map(|text| {
             let start = column.saturating_sub(SNIPPET_RADIUS);
             let shown = before_secrets(text).chars().skip(start).take(2 * SNIPPET_RADIUS);
             (shown.map(|c| if c.is_control() { ' ' } else { c }).collect(), column - start)
@@ -103,7 +104,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn reject(self, at: Option<Location>, fault: Fault) -> PolicyError {
-        PolicyError(Box::new(self.locate(at, fault)))
+        PolicyError(Box::new(self.locate(at, at.and_then(|at| self.line(at.line() as usize)), fault)))
     }
 
     pub fn reject_yaml(self, error: &YamlError) -> PolicyError {

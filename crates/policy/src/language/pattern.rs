@@ -73,6 +73,11 @@ impl NamePattern {
         &self.written
     }
 
+    /// Folded, and without braces.
+    pub(crate) fn alternatives(&self) -> impl Iterator<Item = &str> {
+        self.alternatives.iter().map(String::as_str)
+    }
+
     pub fn is_exact(&self) -> bool {
         !self.written.contains('*')
     }

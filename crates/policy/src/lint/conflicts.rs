@@ -1,9 +1,11 @@
 //! Rules that can never decide a call.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use serde_saphyr::Location;
 
+use super::rivals::Rivals;
 use super::{Kind, Report, Severity};
 use crate::diagnostic::Fault;
 use crate::language::{NamePattern, Rule, Selector, fold};
@@ -63,20 +65,17 @@ pub(super) fn check(policy: &Policy, report: &mut Report<'_>) {
 }
 
 fn check_overruled(claims: &[Claim<'_>], report: &mut Report<'_>) {
-    // Only a claim with the same condition or none, and the same tool or a pattern, can cover another.
-    let only_tool = |claim: &Claim<'_>| match claim.selector.tool {
-        Some([tool]) if !tool.as_str().contains(['*', '{']) => Some(fold(tool.as_str()).into_owned()),
-        _ => None,
-    };
-    let mut rivals: HashMap<_, Vec<_>> = HashMap::new();
-    for claim in claims.iter().filter(|claim| claim.is_certain) {
-        rivals.entry((claim.selector.when.map(|when| when.as_str()), only_tool(claim))).or_default().push(claim);
-    }
+    let mut certain: Vec<_> = claims.iter().filter(|claim| claim.is_certain).collect();
+    certain.sort_by_key(|claim| Reverse(claim.verdict));
+    let mut seen = HashSet::new();
+    certain.retain(|claim| seen.insert(format!("{:?}", claim.selector)));
+    let rivals = Rivals::new(&certain.iter().map(|claim| claim.selector).collect::<Vec<_>>());
     for claim in claims {
-        let (when, tool) = (claim.selector.when.map(|when| when.as_str()), only_tool(claim));
-        let groups = [(when, tool.clone()), (None, tool), (when, None), (None, None)];
-        let mut rivals = groups.iter().filter_map(|group| rivals.get(group)).flatten();
-        let Some(rival) = rivals.find(|rival| rival.verdict > claim.verdict && covers(rival.selector, claim.selector))
+        let strictest = |positions: &[usize]| {
+            let mut stricter = positions.iter().copied().take_while(|&at| certain[at].verdict > claim.verdict);
+            stricter.find(|&at| covers(certain[at].selector, claim.selector))
+        };
+        let Some(rival) = rivals.of(claim.selector).into_iter().filter_map(strictest).min().map(|at| certain[at])
         else {
             continue;
         };
@@ -90,7 +89,7 @@ fn check_overruled(claims: &[Claim<'_>], report: &mut Report<'_>) {
 }
 
 /// Whether `wide` selects every call that `narrow` does.
-fn covers(wide: Selector<'_>, narrow: Selector<'_>) -> bool {
+pub(super) fn covers(wide: Selector<'_>, narrow: Selector<'_>) -> bool {
     fn holds<T>(wide: Option<&[T]>, narrow: Option<&[T]>, covers: fn(&T, &T) -> bool) -> bool {
         let is_covered = |wide: &[T], narrow: &T| wide.iter().any(|wide| covers(wide, narrow));
         wide.is_none_or(|wide| narrow.is_some_and(|narrow| narrow.iter().all(|narrow| is_covered(wide, narrow))))

@@ -3,6 +3,7 @@
 mod conflicts;
 mod coverage;
 mod names;
+mod rivals;
 #[cfg(test)]
 mod tests;
 
@@ -68,12 +69,14 @@ struct Tool<'a> {
 
 struct Report<'a> {
     source: Source<'a>,
+    lines: Vec<&'a str>,
     lints: BTreeSet<Lint>,
 }
 
 /// Checks `file` as it stands and in each of its environments.
 pub fn check(file: &str, text: &str, known: Known<'_>) -> Result<Vec<Lint>, PolicyError> {
-    let mut report = Report { source: Source::new(file, text), lints: BTreeSet::new() };
+    let source = Source::new(file, text);
+    let mut report = Report { source, lines: source.text.lines().collect(), lints: BTreeSet::new() };
     let base = Policy::parse(file, text, None)?;
     let variants = base.environments.iter().map(|name| Policy::parse(file, text, Some(name)));
     let variants = variants.collect::<Result<Vec<_>, _>>()?;
@@ -112,7 +115,8 @@ impl<'a> Tool<'a> {
 
 impl Report<'_> {
     fn add(&mut self, severity: Severity, kind: Kind, at: Option<Location>, fault: Fault) {
-        self.lints.insert(Lint { severity, kind, diagnostic: self.source.locate(at, fault) });
+        let line = at.and_then(|at| self.lines.get((at.line() as usize).checked_sub(1)?));
+        self.lints.insert(Lint { severity, kind, diagnostic: self.source.locate(at, line.copied(), fault) });
     }
 
     fn warn(&mut self, kind: Kind, at: Location, fault: Fault) {

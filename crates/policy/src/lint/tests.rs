@@ -62,3 +62,32 @@ fn a_judge_that_is_nowhere_on_is_pointed_out() {
     assert!(is_told("judge: {model: m}"));
     assert!(!is_told("{judge: {model: m}, environments: {prod: {judge: {url: 'https://a.example'}}}}"));
 }
+
+#[test]
+fn every_selector_that_covers_another_is_among_its_rivals() {
+    let mut chance = fastrand::Rng::with_seed(3);
+    let mut rule = |number| {
+        let mut keys = vec!["verdict: ask".to_owned()];
+        keys.extend(chance.bool().then(|| format!("when: has(args.{})", chance.char('a'..='b'))));
+        for key in ["tool", "server", "tag"] {
+            let (count, lengths) = (chance.usize(..3), [chance.usize(1..5), chance.usize(1..5)]);
+            let mut piece = || chance.choice(["a", "B", "é", "*", "*", "{a,bb}"]).unwrap();
+            let names = lengths.map(|length| (0..length).map(|_| piece()).collect::<String>());
+            keys.extend((count > 0).then(|| format!("{key}: {}", json!(names[..count]))));
+        }
+        format!("\n  r{number}: {{{}}}", keys.join(", "))
+    };
+    let text: String = ["rules:".into()].into_iter().chain((0..300).map(&mut rule)).collect();
+    let policy = Policy::parse("policy.yaml", &text, None).unwrap();
+    let selectors: Vec<_> = policy.rules.iter().map(|rule| rule.value.selector()).collect();
+    let (rivals, mut covered, mut compared) = (rivals::Rivals::new(&selectors), 0, 0);
+    for &narrow in &selectors {
+        let found: BTreeSet<_> = rivals.of(narrow).concat().into_iter().collect();
+        compared += found.len();
+        for (position, wide) in selectors.iter().enumerate().filter(|(_, wide)| conflicts::covers(**wide, narrow)) {
+            assert!(found.contains(&position), "{wide} covers {narrow}");
+            covered += 1;
+        }
+    }
+    assert!(covered > 1000 && compared < 300 * 300 / 2, "{covered}, {compared}");
+}
