@@ -63,6 +63,11 @@ pub fn records() -> Result<Gate> {
     Ok(gate)
 }
 
+/// For a process that is about to end: freeing a large policy rule by rule would only delay that.
+pub fn leave_to_exit(gate: &Gate) {
+    std::mem::forget(gate.policy());
+}
+
 /// The agent host above this process.
 pub fn host() -> Host {
     let own = host::host_process().key();

@@ -1,5 +1,7 @@
 //! Loads the policy files, and again whenever they change.
 
+mod cache;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,10 +11,11 @@ use std::{fs, io};
 use callgate_engine::Caller;
 use callgate_engine::circumstances::Layers;
 use callgate_engine::event::Order;
-use callgate_policy::{Policy, PolicyError};
+use callgate_policy::{Policy, PolicyError, Transcripts};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{Gate, GateError, Home, Result};
+use cache::Cache;
 
 /// A project's own policy, relative to the project.
 pub const PROJECT_POLICY: &str = ".callgate/policy.yaml";
@@ -53,8 +56,9 @@ impl Rulebook {
         project: Option<(&str, &str)>,
         layers: Layers,
         user: &str,
+        transcripts: Option<&dyn Transcripts>,
     ) -> std::result::Result<Self, PolicyError> {
-        let parse = |files: Vec<_>| Policy::parse_layers(&files, layers.environment.as_deref());
+        let parse = |files: Vec<_>| Policy::parse_layers_with(&files, layers.environment.as_deref(), transcripts);
         let layered = parse(own.into_iter().chain(project).collect())?;
         let rulebook = if project.is_some() && !layers.trusted {
             Self { tightening: Some(layered), ..Self::new(parse(own.into_iter().collect())?, user) }
@@ -183,7 +187,10 @@ impl Gate {
         let layers = Layers { environment: files.environment.clone(), project: digest, trusted };
         let named = |index: usize| Some(names[index].as_str());
         let (user, project) = (named(0).zip(user.as_deref()), named(1).zip(project.as_deref()));
-        let rulebook = Rulebook::layered(user, project, layers, &files.local_user)?;
+        let is_large = [user, project].iter().flatten().any(|(_, text)| text.len() >= cache::LARGE_BYTES);
+        let home = self.home.as_ref().filter(|_| is_large);
+        let cache = home.and_then(|home| Some(Cache { folder: home.folder(), key: self.key().ok()? }));
+        let rulebook = Rulebook::layered(user, project, layers, &files.local_user, cache.as_ref().map(|it| it as _))?;
         *self.policies.current.write() = Arc::new(rulebook);
         Ok(())
     }

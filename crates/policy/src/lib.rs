@@ -14,10 +14,12 @@ mod resolve;
 pub mod settings;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod vocabulary;
 
 pub use diagnostic::{Diagnostic, PolicyError};
 pub use language::{Identity, Profile, Risk, json_schema};
 pub use load::Policy;
 pub use resolve::{Allowance, ToolPolicy};
+pub use transcript::Transcripts;
 pub use vocabulary::{Effect, Role, Tier, Verdict};

@@ -7,11 +7,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_saphyr::{Location, Spanned};
 
-use crate::PolicyError;
 use crate::diagnostic::{Fault, Source};
 use crate::language::scope::{Document, Scope, ToolEntry};
 use crate::language::{Entries, Example, Exception, Identity, NamePattern, OrVerdict, Profile, Rule, Selector};
 use crate::settings::general::{Approvals, General};
+use crate::transcript::{self, Recorded};
+use crate::{PolicyError, Transcripts};
 
 /// A checked policy. The default is what applies with no policy file.
 #[derive(Debug, Default)]
@@ -60,6 +61,15 @@ impl Policy {
 
     /// Parses `(file, text)` pairs. Each is laid over those before it, key by key, so it can also loosen them.
     pub fn parse_layers(layers: &[(&str, &str)], environment: Option<&str>) -> Result<Self, PolicyError> {
+        Self::parse_layers_with(layers, environment, None)
+    }
+
+    /// As [`parse_layers`](Self::parse_layers), without reading again a text of which there is a transcript.
+    pub fn parse_layers_with(
+        layers: &[(&str, &str)],
+        environment: Option<&str>,
+        transcripts: Option<&dyn Transcripts>,
+    ) -> Result<Self, PolicyError> {
         let mut stack = Stack::default();
         let mut offering = None;
         for &(file, text) in layers {
@@ -68,7 +78,7 @@ impl Policy {
             if !text.contains("policy_bytes") {
                 stack.check_size(source)?;
             }
-            let mut document = read(source)?;
+            let mut document = recall_or_read(source, transcripts)?;
             let environments = std::mem::take(&mut document.environments);
             stack.push(document, source)?;
             for (name, changes) in environments.0 {
@@ -107,7 +117,17 @@ impl Policy {
     }
 }
 
-fn read(source: Source<'_>) -> Result<Document, PolicyError> {
+fn recall_or_read(source: Source<'_>, transcripts: Option<&dyn Transcripts>) -> Result<Document, PolicyError> {
+    let kept = transcripts.and_then(|kept| kept.find(source.file, source.text));
+    if let Some(document) = kept.and_then(|kept| transcript::play::<Option<Document>>(&kept)) {
+        return Ok(document.unwrap_or_default());
+    }
+    let Recorded::<Option<Document>>(document, transcript) = read(source)?;
+    transcripts.inspect(|kept| kept.keep(source.file, source.text, &transcript));
+    Ok(document.unwrap_or_default())
+}
+
+fn read<T: DeserializeOwned>(source: Source<'_>) -> Result<T, PolicyError> {
     let options = serde_saphyr::options! {
         // `when: !has(args.x)` is a tag to YAML, and would leave the condition empty.
         reject_unsupported_tags: true,
@@ -122,8 +142,7 @@ fn read(source: Source<'_>) -> Result<Document, PolicyError> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let document = serde_saphyr::from_str_with_options::<Option<Document>>(source.text, options);
-    document.map(Option::unwrap_or_default).map_err(|error| source.reject_yaml(&error))
+    serde_saphyr::from_str_with_options(source.text, options).map_err(|error| source.reject_yaml(&error))
 }
 
 impl Stack {
@@ -154,7 +173,7 @@ impl Stack {
         for (name, mut rule) in document.rules.0 {
             rule.name.clone_from(&name.value);
             rule.validate().map_err(|fault| source.reject(Some(name.referenced), fault))?;
-            self.rules.insert(name.value, Spanned::new(Arc::new(rule), name.referenced, name.defined));
+            self.rules.insert(name.value, Spanned::new(Arc::from(rule), name.referenced, name.defined));
         }
         self.policy.exceptions.extend(document.exceptions.unwrap_or_default());
         let replaced: HashSet<_> = document.tests.iter().map(|(name, _)| name).collect();

@@ -3,13 +3,14 @@
 mod check;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::fmt;
+use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock};
 use std::time::Duration;
 
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
 use crate::diagnostic::Fault;
@@ -41,11 +42,15 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
 });
 
 /// A CEL expression over `args`, `tool`, `caller` and `now`, such as `args.amount > 100`.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[derive(JsonSchema)]
 #[schemars(with = "String")]
 pub struct Condition {
     written: String,
+    /// Of a policy that has been checked before, only the conditions that a call meets are compiled.
+    compiled: OnceLock<Option<Box<Compiled>>>,
+}
+
+struct Compiled {
     program: IdedExpr,
     mentions: check::Mentions,
 }
@@ -74,10 +79,11 @@ pub struct Bindings(Context<'static, 'static>);
 impl Condition {
     /// The error is a phrase that holds no value from the call.
     pub fn holds(&self, bindings: &Bindings) -> Result<bool, String> {
-        match bindings.0.resolve(&self.program) {
+        let Compiled { program, mentions } = self.compiled().ok_or("it is not valid in this release")?;
+        match bindings.0.resolve(program) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err("its result is neither true nor false".into()),
-            Err(ExecutionError::NoSuchKey(key)) if self.mentions.keys.contains(&*key) => {
+            Err(ExecutionError::NoSuchKey(key)) if mentions.keys.contains(&*key) => {
                 Err(format!("the call has no `{key}` (test for an optional argument with `has`)"))
             }
             Err(ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_)) => {
@@ -94,7 +100,7 @@ impl Condition {
     }
 
     pub(crate) fn reads(&self, variable: &str) -> bool {
-        self.mentions.variables.contains(variable)
+        self.compiled().is_some_and(|compiled| compiled.mentions.variables.contains(variable))
     }
 
     /// Whether it is false whatever the call.
@@ -104,21 +110,37 @@ impl Condition {
 
     /// The top-level arguments that it names, each with whether it tests that the argument is there.
     pub(crate) fn arguments(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.mentions.arguments.iter().map(|(name, tested)| (name.as_str(), *tested))
+        let arguments = self.compiled().into_iter().flat_map(|compiled| &compiled.mentions.arguments);
+        arguments.map(|(name, tested)| (name.as_str(), *tested))
+    }
+
+    fn compiled(&self) -> Option<&Compiled> {
+        self.compiled.get_or_init(|| compile(&self.written).ok()).as_deref()
     }
 }
 
-impl TryFrom<String> for Condition {
-    type Error = Fault;
-
-    fn try_from(written: String) -> Result<Self, Fault> {
-        if written.len() > MAX_BYTES {
-            return Err(Fault::new(format!("a condition has at most {MAX_BYTES} bytes")).help("split the rule"));
-        }
-        let mut program = parse(&written)?;
-        let mentions = check::condition(&mut program)?;
-        Ok(Self { written, program, mentions })
+impl<'de> Deserialize<'de> for Condition {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (is_new, written) = (input.is_human_readable(), String::deserialize(input)?);
+        let compiled = is_new.then(|| compile(&written)).transpose().map_err(de::Error::custom)?;
+        Ok(Self { written, compiled: compiled.map_or_else(OnceLock::new, |compiled| Some(compiled).into()) })
     }
+}
+
+/// The same whether or not it has been compiled yet.
+impl fmt::Debug for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Condition").field(&self.written).finish()
+    }
+}
+
+fn compile(written: &str) -> Result<Box<Compiled>, Fault> {
+    if written.len() > MAX_BYTES {
+        return Err(Fault::new(format!("a condition has at most {MAX_BYTES} bytes")).help("split the rule"));
+    }
+    let mut program = parse(written)?;
+    let mentions = check::condition(&mut program)?;
+    Ok(Box::new(Compiled { program, mentions }))
 }
 
 fn parse(written: &str) -> Result<IdedExpr, Fault> {
@@ -136,7 +158,7 @@ fn parse(written: &str) -> Result<IdedExpr, Fault> {
 impl Spellings {
     pub(crate) fn of<'a>(conditions: impl Iterator<Item = &'a Condition>) -> Self {
         let mut spellings = Self::default();
-        for Condition { mentions, .. } in conditions {
+        for Compiled { mentions, .. } in conditions.filter_map(Condition::compiled) {
             spellings.variables.extend(&mentions.variables);
             for key in &mentions.keys {
                 spellings.keys.entry(fold(key).into()).or_default().insert(key.clone());

@@ -89,7 +89,7 @@ levels! {
         /// Entries for the tools of any server, by name or pattern.
         pub tools: Entries<NamePattern, OrVerdict<ToolEntry>>,
         /// Your own rules, by name. Their order never matters.
-        pub rules: Entries<String, Rule>,
+        pub rules: Entries<String, Box<Rule>>,
         #[schemars(with = "Option<Vec<Exception>>")]
         pub exceptions: Option<Vec<Spanned<Exception>>>,
         pub caller: Option<CallerEntry>,

@@ -54,7 +54,7 @@ impl Candidate {
     pub(crate) fn rulebook(&self, mut layers: Layers, project: Option<&str>) -> Result<Rulebook> {
         layers.environment = self.environment.clone().or(layers.environment);
         let project = project.map(|text| ("a project's recorded policy", text));
-        Ok(Rulebook::layered(Some((&self.name, &self.text)), project, layers, &self.user)?)
+        Ok(Rulebook::layered(Some((&self.name, &self.text)), project, layers, &self.user, None)?)
     }
 }
 

@@ -124,6 +124,7 @@ fn answer(args: &Args, hook: &Hook, bytes: usize) -> Result<Answer> {
         Event::Other => {}
     }
     gate.close();
+    context::leave_to_exit(&gate);
     Ok(answer)
 }
 
