@@ -1,8 +1,12 @@
 //! The entries of the audit log. Their JSON form is a stored format: fields may be added, never changed.
 
+use std::fmt;
+
 use callgate_policy::{Effect, Tier, Verdict};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use crate::{Facts, Finding};
 
@@ -21,8 +25,30 @@ pub struct Event {
     pub prints: Vec<u8>,
 }
 
+impl Event {
+    /// The size of the parts that can be large.
+    pub fn bytes(&self) -> usize {
+        let texts = match &self.body {
+            Body::Request(request) => request.text.len(),
+            Body::Call(call) => value_bytes(&call.arguments),
+            Body::Result(result) => result.texts.iter().map(String::len).sum(),
+            _ => 0,
+        };
+        texts + self.prints.len()
+    }
+}
+
+fn value_bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + value_bytes(item)).sum(),
+        Value::Object(members) => members.values().map(|member| size_of::<Value>() + value_bytes(member)).sum(),
+        _ => 0,
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
+#[serde(remote = "Self", tag = "event", rename_all = "kebab-case")]
 #[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub enum Body {
     Request(Request),
@@ -82,6 +108,41 @@ impl Body {
     }
 }
 
+impl Serialize for Body {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, output)
+    }
+}
+
+/// The derived code buffers a whole event to find its tag. We write the tag first, so the common kinds need no buffer.
+impl<'de> Deserialize<'de> for Body {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct TagFirst;
+        impl<'de> Visitor<'de> for TagFirst {
+            type Value = Body;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an event")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Body, A::Error> {
+                let (key, tag): (String, Value) = map.next_entry()?.ok_or_else(|| Error::missing_field("event"))?;
+                let rest = MapAccessDeserializer::new(map);
+                match (key.as_str(), tag.as_str()) {
+                    ("event", Some("request")) => Request::deserialize(rest).map(Body::Request),
+                    ("event", Some("call")) => CallRecord::deserialize(rest).map(Body::Call),
+                    ("event", Some("result")) => ResultRecord::deserialize(rest).map(Body::Result),
+                    _ => {
+                        let members = [(key, tag)].into_iter().chain(Map::deserialize(rest)?);
+                        Body::deserialize(Value::Object(members.collect())).map_err(Error::custom)
+                    }
+                }
+            }
+        }
+        input.deserialize_map(TagFirst)
+    }
+}
+
 /// A standing decision by a person.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -129,8 +190,8 @@ pub enum Label {
     Correct,
 }
 
-impl std::fmt::Display for Label {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
@@ -276,4 +337,28 @@ pub struct Answer {
     /// It is an authenticated approver's no, which the caller cannot overrule.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub veto: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_reads_the_same_wherever_its_tag_stands() {
+        for stored in [
+            r#"{"event":"request","text":"Hello","vouches":true,"digest":18446744073709551615}"#,
+            r#"{"event":"call","server":"s","tool":"t","tier":"read-internal","effect":"read","user":"u","arguments":{"event":"result","n":0.1},"digest":"d","verdict":"allow"}"#,
+            r#"{"event":"result","call":1,"server":"s","source":"t","bytes":3,"micros":0}"#,
+            r#"{"event":"order","order":{"pause":{"until":-1}},"by":"ada"}"#,
+            r#"{"event":"idle"}"#,
+        ] {
+            let body: Body = serde_json::from_str(stored).unwrap();
+            assert_eq!(serde_json::to_string(&body).unwrap(), stored);
+            let members: Map<_, _> = serde_json::from_str(stored).unwrap();
+            assert_eq!(serde_json::from_value::<Body>(members.into_iter().rev().collect()).unwrap(), body);
+        }
+        for damaged in ["{}", "[]", r#"{"event":"call"}"#, r#"{"event":"other"}"#, r#"{"kind":"idle"}"#] {
+            assert!(serde_json::from_str::<Body>(damaged).is_err(), "{damaged}");
+        }
+    }
 }

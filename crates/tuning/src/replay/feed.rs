@@ -4,9 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::thread;
 
-use callgate_engine::event::Body;
 use callgate_store::{Entry, EventId, Filter, Store, StoreError};
-use serde_json::Value;
 
 use crate::Result;
 
@@ -51,7 +49,7 @@ pub(super) fn read(
 ) -> Result<()> {
     let (mut batch, mut bytes) = (Vec::new(), 0);
     store.tail(&mut after, &Filter { prints: true, ..Filter::default() }, |entry| {
-        bytes += EVENT_BYTES + entry.event.prints.len() + text_bytes(&entry.event.body);
+        bytes += EVENT_BYTES + entry.event.bytes();
         batch.push(entry);
         if bytes < BATCH_BYTES {
             return ControlFlow::Continue(());
@@ -62,22 +60,4 @@ pub(super) fn read(
     })?;
     let _ = take(batch);
     Ok(())
-}
-
-fn text_bytes(body: &Body) -> usize {
-    match body {
-        Body::Request(request) => request.text.len(),
-        Body::Call(call) => value_bytes(&call.arguments),
-        Body::Result(result) => result.texts.iter().map(String::len).sum(),
-        _ => 0,
-    }
-}
-
-fn value_bytes(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + value_bytes(item)).sum(),
-        Value::Object(members) => members.values().map(|member| size_of::<Value>() + value_bytes(member)).sum(),
-        _ => 0,
-    }
 }
