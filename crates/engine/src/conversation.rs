@@ -65,6 +65,24 @@ impl Conversation {
         postcard::from_bytes(snapshot).ok()
     }
 
+    /// Lends a snapshot as three pieces to be written in a row. The table of values comes first and is not copied.
+    pub fn with_image<T>(&mut self, write: impl FnOnce([&[u8]; 3]) -> T) -> Option<T> {
+        let table = std::mem::take(self.flow.table_bytes());
+        let written = self.to_snapshot().map(|rest| write([&table, &rest, &(table.len() as u64).to_le_bytes()]));
+        *self.flow.table_bytes() = table;
+        written
+    }
+
+    /// Takes what [`with_image`](Self::with_image) gave, and keeps its memory as the table.
+    pub fn from_image(mut image: Vec<u8>) -> Option<Self> {
+        let (content, length) = image.split_last_chunk()?;
+        let length = usize::try_from(u64::from_le_bytes(*length)).ok()?;
+        let mut state = Self::from_snapshot(content.get(length..)?)?;
+        image.truncate(length);
+        *state.flow.table_bytes() = image;
+        Some(state)
+    }
+
     /// Takes on the taint of `other` and none of its vouching. Of a conversation that is unknown, assume the worst.
     pub fn inherit(&mut self, name: &str, other: Option<&Self>) {
         if let Some(other) = other {

@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Charge, Conversation, Event, Standing, Timestamp};
-use callgate_store::{Appended, Chain, ConversationId, EventId, Result, Store};
+use callgate_store::{Appended, Chain, ConversationId, EventId, Result, Store, effort};
 
 use crate::conversations::Bindings;
 use crate::settling::{PAUSE, Timer};
 
-/// A process that had to fold this many events saves the next one the work.
+/// A process that had to fold as much as this many small events saves the next one the work.
 const SNAPSHOT_AFTER: u64 = 48;
 
 pub(crate) struct Ledger {
@@ -35,8 +35,15 @@ struct Loaded {
     state: Conversation,
     chain: Chain,
     epoch: u64,
-    /// The last event that a snapshot covers.
-    saved: Seq,
+    /// The effort of the events that no snapshot covers.
+    unsaved: u64,
+}
+
+impl Loaded {
+    fn absorb(&mut self, event: &Event) {
+        self.state.absorb(event);
+        self.unsaved += effort(event);
+    }
 }
 
 /// A conversation's name, and the user to create it for.
@@ -112,17 +119,18 @@ impl Ledger {
         let mut loaded = match known.filter(|_| !is_lost) {
             Some(known) => known,
             None => {
-                let (state, chain, folded) = self.store.load(id)?;
-                Loaded { saved: chain.seq() - folded, state, chain, epoch: 0 }
+                let (state, chain, unsaved) = self.store.load(id)?;
+                Loaded { unsaved, state, chain, epoch: 0 }
             }
         };
-        self.store.follow(&mut loaded.chain, |event| loaded.state.absorb(event))?;
+        let mut chain = loaded.chain.clone();
+        self.store.follow(&mut chain, |event| loaded.absorb(event))?;
         if self.loaded.len() >= self.most_loaded {
             let mut times: Vec<_> = self.loaded.values().map(|loaded| loaded.state.last_at).collect();
             let median = *times.select_nth_unstable(self.most_loaded / 2).1;
             self.loaded.retain(|_, loaded| loaded.state.last_at > median);
         }
-        self.loaded.insert(name.into(), Loaded { epoch: self.epoch, ..loaded });
+        self.loaded.insert(name.into(), Loaded { epoch: self.epoch, chain, ..loaded });
         let forgotten = || Body::Forgotten { cause: "its latest events were lost with the log's queue".into() };
         lost_at.map_or(Ok(()), |at| self.note(&Owned { name: name.into(), user: String::new() }, forgotten(), at))
     }
@@ -179,7 +187,7 @@ impl Ledger {
             self.epoch += 1;
             return Ok(None);
         };
-        loaded.state.absorb(event);
+        loaded.absorb(event);
         self.last_commit = Some((Instant::now(), loaded.chain.conversation));
         Ok(Some((id, loaded.chain.seq())))
     }
@@ -200,7 +208,7 @@ impl Ledger {
         let loaded = self.loaded.get_mut(name).filter(|loaded| is_usable && loaded.epoch == self.epoch)?;
         // A failure shows again when the event is appended instead.
         self.store.enqueue(&mut loaded.chain, event).ok()?.then_some(())?;
-        loaded.state.absorb(event);
+        loaded.absorb(event);
         if !self.store.is_in_memory() {
             self.timer.start();
         }
@@ -226,9 +234,9 @@ impl Ledger {
     pub(crate) fn close(&mut self) {
         self.review_samples();
         let _ = self.store.settle();
-        for loaded in self.loaded.values_mut().filter(|loaded| loaded.chain.seq() - loaded.saved >= SNAPSHOT_AFTER) {
-            let _ = self.store.save_snapshot(&loaded.chain, &loaded.state);
-            loaded.saved = loaded.chain.seq();
+        for loaded in self.loaded.values_mut().filter(|loaded| loaded.unsaved >= SNAPSHOT_AFTER) {
+            let _ = self.store.save_snapshot(&loaded.chain, &mut loaded.state);
+            loaded.unsaved = 0;
         }
         let _ = self.store.tidy();
     }

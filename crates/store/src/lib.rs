@@ -30,6 +30,7 @@ pub use conversations::{ConversationId, ConversationRow, Glance};
 use database::Database;
 pub use pins::Pin;
 pub use read::Filter;
+pub use snapshots::effort;
 pub use verify::Verification;
 
 /// An event's id in the whole log. People name decisions by it.

@@ -6,30 +6,42 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use callgate_engine::Conversation;
+use callgate_engine::{Conversation, Event};
 
 use crate::append::Hash;
 use crate::database::params;
 use crate::{Chain, ConversationId, Result, Store};
 
+/// Folding this much of a large event takes about as long as a whole small one.
+const EFFORT_BYTES: usize = 8 << 10;
+
+/// What it takes to fold `event`, counted in small events.
+pub fn effort(event: &Event) -> u64 {
+    1 + (event.bytes() / EFFORT_BYTES) as u64
+}
+
 impl Store {
-    /// Folds a conversation, from its snapshot if it has a usable one. Also returns how many events came after that.
+    /// Folds a conversation, from its snapshot if it has a usable one. Also returns the [`effort`] of the events after that.
     pub fn load(&self, id: ConversationId) -> Result<(Conversation, Chain, u64)> {
         let (mut state, mut chain) =
             self.read_snapshot(id).unwrap_or_else(|| (Conversation::default(), Chain::start(id)));
-        let from = chain.seq;
-        self.follow(&mut chain, |event| state.absorb(event))?;
-        let folded = chain.seq - from;
+        let mut folded = 0;
+        self.follow(&mut chain, |event| {
+            state.absorb(event);
+            folded += effort(event);
+        })?;
         Ok((state, chain, folded))
     }
 
     /// Saves `state`, which is the fold up to `chain`.
-    pub fn save_snapshot(&self, chain: &Chain, state: &Conversation) -> Result<()> {
+    pub fn save_snapshot(&self, chain: &Chain, state: &mut Conversation) -> Result<()> {
         let Some(path) = self.snapshot_file(chain.conversation) else { return Ok(()) };
-        let Some(snapshot) = state.to_snapshot() else { return Ok(()) };
         let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        draft.write_all(&self.seal(&snapshot, &chain.hash))?;
-        draft.write_all(&snapshot)?;
+        let written = state.with_image(|pieces| {
+            let seal = self.seal(digest(&pieces), &chain.hash);
+            pieces.into_iter().chain([&seal[..]]).try_for_each(|piece| draft.write_all(piece))
+        });
+        let Some(()) = written.transpose()? else { return Ok(()) };
         // A file system flushes a file that is renamed over another, which takes milliseconds.
         self.remove_snapshot(chain.conversation)?;
         draft.persist(&path).map_err(io::Error::from)?;
@@ -48,16 +60,15 @@ impl Store {
     }
 
     fn read_snapshot(&self, id: ConversationId) -> Option<(Conversation, Chain)> {
-        let file = fs::read(self.snapshot_file(id)?).ok()?;
-        let (seal, snapshot) = file.split_first_chunk()?;
-        let state = Conversation::from_snapshot(snapshot)?;
+        let mut image = fs::read(self.snapshot_file(id)?).ok()?;
+        let seal = image.split_off(image.len().checked_sub(size_of::<Hash>())?);
+        let (content, state) = (digest(&[&image]), Conversation::from_image(image)?);
         let chain = Chain { conversation: id, seq: state.head, hash: self.hash_at(id, state.head).ok()?? };
-        (self.seal(snapshot, &chain.hash) == *seal).then_some((state, chain))
+        (seal == self.seal(content, &chain.hash)).then_some((state, chain))
     }
 
     /// Ties a snapshot to its content, to the event that it ends with and to the engine that made it.
-    fn seal(&self, snapshot: &[u8], head: &Hash) -> Hash {
-        let content = blake3::hash(snapshot);
+    fn seal(&self, content: blake3::Hash, head: &Hash) -> Hash {
         self.key
             .hasher("snapshot")
             .update(content.as_bytes())
@@ -82,4 +93,8 @@ impl Store {
     pub(crate) fn snapshot_file(&self, id: ConversationId) -> Option<PathBuf> {
         Some(self.database.local()?.path()?.with_extension(format!("{id}.snapshot")))
     }
+}
+
+fn digest(pieces: &[&[u8]]) -> blake3::Hash {
+    pieces.iter().fold(&mut blake3::Hasher::new(), |hasher, piece| hasher.update(piece)).finalize()
 }

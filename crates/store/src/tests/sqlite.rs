@@ -72,7 +72,7 @@ fn a_snapshot_gives_the_same_state_as_the_events() {
     let store = open(&folder);
     let start = write(&store, "a", 10);
     let id = start.conversation;
-    store.save_snapshot(&start, &store.load(id).unwrap().0).unwrap();
+    store.save_snapshot(&start, &mut store.load(id).unwrap().0).unwrap();
     let end = write(&store, "a", 3);
     let (cached, chain, folded) = store.load(id).unwrap();
     assert_eq!((chain, folded), (end, 3));

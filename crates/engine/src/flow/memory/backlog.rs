@@ -41,6 +41,12 @@ impl LazyIndex {
         backlog.reduce_to(0);
         backlog
     }
+
+    pub fn table_bytes(&mut self) -> &mut Vec<u8> {
+        let backlog = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        backlog.reduce_to(0);
+        backlog.index.table.bytes()
+    }
 }
 
 impl Backlog {

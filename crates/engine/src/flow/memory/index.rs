@@ -61,7 +61,7 @@ impl Source {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Index {
-    table: Table,
+    pub(super) table: Table,
     /// Two bytes for each record from 1: the marks of all its entries together.
     #[serde(with = "serde_bytes")]
     records: Vec<u8>,

@@ -126,6 +126,11 @@ impl Memory {
         names.map(|name| printer.value(name)).any(|print| self.settled(print).has(Settled::VOUCHED))
     }
 
+    /// The table of values, which is most of a long conversation.
+    pub(crate) fn table_bytes(&mut self) -> &mut Vec<u8> {
+        self.index.table_bytes()
+    }
+
     pub(super) fn settled(&self, print: Print) -> Settled {
         Settled(self.settled.get(print).unwrap_or_default().marks)
     }

@@ -26,6 +26,10 @@ impl Table {
         self.len
     }
 
+    pub fn bytes(&mut self) -> &mut Vec<u8> {
+        &mut self.slots
+    }
+
     pub fn get(&self, print: Print) -> Option<Entry> {
         self.find(print).and_then(|index| unpack(&self.slots.as_chunks().0[index])).map(|(_, entry)| entry)
     }
