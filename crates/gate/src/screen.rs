@@ -63,19 +63,26 @@ impl Gate {
         let (key, source) = (self.key().map_err(failure)?, &*ticket.0);
         let Tools { rulebook, tool, tightened, .. } = &*source.tools;
         let texts: Vec<_> = output.parts.iter().map(|part| part.text).collect();
-        let (mut scans, reading) = read(key, &source.origin, &texts);
-        scans.iter_mut().zip(&texts).for_each(|(scan, text)| add_echoes(scan, text, &source.restored));
+        let parts = output.parts;
+        let scan = || {
+            let mut scans: Vec<_> = texts.iter().map(|text| content::scan(text)).collect();
+            scans.iter_mut().zip(&texts).for_each(|(scan, text)| add_echoes(scan, text, &source.restored));
+            (screen::result(key, &tool.policy, parts, &scans), scans)
+        };
+        let ((screening, scans), reading) = read(key, &source.origin, &texts, scan);
         let prints = reading.into_prints(key, &source.origin, &texts, &scans);
 
         let mut changed = vec![None; texts.len()];
-        let mut screening = self.edit(key, source, tool, output, &scans, &mut changed);
+        let mut screening = self.edit(key, source, tool, output, screening, &mut changed);
         if let Some(tightened) = tightened.as_ref().filter(|other| !tool.screens_like(other)) {
             let current = changed.clone();
             let parts = output.parts.iter().zip(&current);
             let parts: Vec<_> =
                 parts.map(|(part, text)| Part { text: text.as_deref().unwrap_or(part.text), ..*part }).collect();
             let scans: Vec<_> = parts.iter().map(|part| content::scan(part.text)).collect();
-            let stricter = self.edit(key, source, tightened, Output { parts: &parts, ..output }, &scans, &mut changed);
+            let stricter = screen::result(key, &tightened.policy, &parts, &scans);
+            let stricter =
+                self.edit(key, source, tightened, Output { parts: &parts, ..output }, stricter, &mut changed);
             Finding::merge(&mut screening.findings, stricter.findings);
         }
 
@@ -101,17 +108,16 @@ impl Gate {
         withheld.map_or(Ok(changed), |findings| Err(Refusal::Result { id: id.unwrap_or_default(), findings }))
     }
 
-    /// Screens under one policy, and puts the text of each part that changes into `changed`.
+    /// Completes the screening under one policy, and puts the text of each part that changes into `changed`.
     fn edit(
         &self,
         key: &Key,
         source: &Source,
         tool: &Tool,
         output: Output<'_>,
-        scans: &[Scan],
+        mut screening: Screening,
         changed: &mut [Option<String>],
     ) -> Screening {
-        let mut screening = screen::result(key, &tool.policy, output.parts, scans);
         if let Some(structured) = output.structured.filter(|_| tool.schemas.describes_output() && !output.failed) {
             screening.findings.extend(tool.schemas.check_output(&structured()));
         }
@@ -175,8 +181,7 @@ fn add_echoes(scan: &mut Scan, text: &str, secrets: &[String]) {
 }
 
 /// The two passes over every byte of a result.
-fn read(key: &Key, origin: &Origin, texts: &[&str]) -> (Vec<Scan>, Reading) {
-    let scan = || texts.iter().map(|text| content::scan(text)).collect();
+fn read<T: Send>(key: &Key, origin: &Origin, texts: &[&str], scan: impl Fn() -> T + Send + Copy) -> (T, Reading) {
     if texts.iter().map(|text| text.len()).sum::<usize>() < PARALLEL_BYTES {
         return (scan(), Reading::of(key, origin, texts));
     }

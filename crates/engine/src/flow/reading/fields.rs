@@ -68,7 +68,12 @@ impl Field {
             // The number of a message is not its text.
             return field.filter(|field| *field != Self::Text || !key.ends_with('号')).unwrap_or_default();
         }
-        let last = name_parts(key).last().unwrap_or_default();
+        let (last, is_telling) =
+            name_parts(key).fold(("", false), |(_, known), part| (part, known || may_be_listed(part)));
+        // Each case below needs a word of the tables, and most keys have none.
+        if !is_telling {
+            return Self::Plain;
+        }
         // The author of a message can put anyone in `reply_to` or `forward_to`, without their knowing.
         if last.eq_ignore_ascii_case("to") && key.len() > 2 && !name_has("assigned sent delivered addressed", key) {
             return Self::Plain;
@@ -91,6 +96,27 @@ impl Field {
             Self::Plain | Self::Text | Self::Envelope | Self::Visibility => Marks::NONE,
         }
     }
+}
+
+/// True of every word in the English tables, and of few others.
+fn may_be_listed(word: &str) -> bool {
+    const SLOTS: usize = 1 << 12;
+    const fn mix(hash: usize, byte: u8) -> usize {
+        (hash * 37 + (byte | 0x20) as usize) % SLOTS
+    }
+    static TAKEN: [bool; SLOTS] = {
+        let (mut taken, tables, mut table, mut row) = ([false; SLOTS], [BY_ENDING, BY_WORD, BY_NUMBER], 0, 0);
+        while table < tables.len() {
+            let (mut list, mut hash) = (tables[table][row].1.as_bytes(), 0);
+            while let [byte, rest @ ..] = list {
+                (list, hash) = (rest, if *byte == b' ' { 0 } else { mix(hash, *byte) });
+                taken[hash] |= matches!(rest, [] | [b' ', ..]);
+            }
+            (table, row) = if row + 1 < tables[table].len() { (table, row + 1) } else { (table + 1, 0) };
+        }
+        taken
+    };
+    TAKEN[word.bytes().fold(0, mix)]
 }
 
 /// Records repeat their keys, so each is classified about once.
@@ -175,4 +201,13 @@ fn is_address_list(value: &str) -> bool {
         None => !entry.trim().contains(' '),
     };
     value.contains('@') && value.split([',', ';']).all(is_one)
+}
+
+#[test]
+fn no_listed_word_is_passed_over() {
+    let words = [BY_ENDING, BY_WORD, BY_NUMBER].into_iter().flatten().flat_map(|(_, list)| list.split(' '));
+    for word in words {
+        assert!(may_be_listed(word) && may_be_listed(&word.to_uppercase()), "{word}");
+    }
+    assert!(!["colour", "width", "created"].into_iter().any(may_be_listed));
 }
