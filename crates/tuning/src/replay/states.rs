@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::thread::{self, JoinHandle};
 
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Conversation, Event, Timestamp};
 use callgate_store::ConversationId;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -31,8 +32,15 @@ pub(super) struct States {
     turn: u64,
     bytes: usize,
     pub(super) most_bytes: usize,
+    /// Those that have been put away at some time.
+    shelved: HashSet<ConversationId>,
     shelf: Option<Shelf>,
+    /// Has the shelf while it puts states away.
+    clerk: Option<JoinHandle<io::Result<(Shelf, Leaving)>>>,
 }
+
+/// It comes back to be freed by the thread that allocated it, or the two would contend for the allocator's lock.
+type Leaving = Vec<(ConversationId, Box<State>)>;
 
 /// A temporary file that has no name, and the place of each state in it.
 struct Shelf {
@@ -70,7 +78,8 @@ impl State {
 
 impl Default for States {
     fn default() -> Self {
-        Self { loaded: HashMap::default(), turn: 0, bytes: 0, most_bytes: MOST_BYTES, shelf: None }
+        let (loaded, shelved) = Default::default();
+        Self { loaded, turn: 0, bytes: 0, most_bytes: MOST_BYTES, shelved, shelf: None, clerk: None }
     }
 }
 
@@ -81,27 +90,52 @@ impl States {
             self.bytes -= state.weight();
             return Ok(Some(state));
         }
-        self.shelf.as_mut().map_or(Ok(None), |shelf| shelf.read(id)).map_err(shelf_error)
+        if !self.shelved.contains(&id) {
+            return Ok(None);
+        }
+        self.wait_for_clerk().map_err(shelf_error)?;
+        self.shelf
+            .as_mut()
+            .ok_or(io::ErrorKind::NotFound.into())
+            .and_then(|shelf| shelf.read(id))
+            .map(Some)
+            .map_err(shelf_error)
     }
 
     pub(super) fn put(&mut self, id: ConversationId, state: Box<State>) -> Result<()> {
         (self.turn, self.bytes) = (self.turn + 1, self.bytes + state.weight());
         self.loaded.insert(id, (state, self.turn));
+        if self.clerk.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.wait_for_clerk().map_err(shelf_error)?;
+        }
         if self.bytes > self.most_bytes { self.put_away().map_err(shelf_error) } else { Ok(()) }
     }
 
     fn put_away(&mut self) -> io::Result<()> {
-        let shelf = match self.shelf.take() {
+        self.wait_for_clerk()?;
+        let mut shelf = match self.shelf.take() {
             Some(shelf) => shelf,
             None => Shelf { file: tempfile::tempfile()?, places: HashMap::default(), end: 0 },
         };
-        let shelf = self.shelf.insert(shelf);
         let mut turns: Vec<_> = self.loaded.values().map(|(_, turn)| *turn).collect();
         let middle = turns.len() / 2;
         let median = *turns.select_nth_unstable(middle).1;
-        for (id, (state, _)) in self.loaded.extract_if(|_, (_, turn)| *turn < median) {
+        let leaving = self.loaded.extract_if(|_, (_, turn)| *turn < median);
+        let leaving: Leaving = leaving.map(|(id, (state, _))| (id, state)).collect();
+        for (id, state) in &leaving {
             self.bytes -= state.weight();
-            shelf.write(id, &state)?;
+            self.shelved.insert(*id);
+        }
+        self.clerk = Some(thread::Builder::new().spawn(move || {
+            leaving.iter().try_for_each(|(id, state)| shelf.write(*id, state))?;
+            Ok((shelf, leaving))
+        })?);
+        Ok(())
+    }
+
+    fn wait_for_clerk(&mut self) -> io::Result<()> {
+        if let Some(clerk) = self.clerk.take() {
+            self.shelf = Some(clerk.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?.0);
         }
         Ok(())
     }
@@ -122,12 +156,12 @@ impl Shelf {
         self.file.write_all(&bytes)
     }
 
-    fn read(&mut self, id: ConversationId) -> io::Result<Option<Box<State>>> {
-        let Some(place) = self.places.get(&id) else { return Ok(None) };
+    fn read(&mut self, id: ConversationId) -> io::Result<Box<State>> {
+        let place = self.places.get(&id).ok_or(io::ErrorKind::NotFound)?;
         let mut bytes = vec![0; place.length as usize];
         self.file.seek(SeekFrom::Start(place.start))?;
         self.file.read_exact(&mut bytes)?;
-        postcard::from_bytes(&bytes).map(Some).map_err(io::Error::other)
+        postcard::from_bytes(&bytes).map_err(io::Error::other)
     }
 }
 
