@@ -11,6 +11,7 @@ use callgate_proxy::Content;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::source::source_of;
 use super::{Call, Decision, Permit, Server, Tools};
 use crate::{Conversation, Gate, Refusal};
 
@@ -149,7 +150,7 @@ impl Permit {
         let unreadable = |cause: String| Refusal::failure(GateError::Inapplicable(cause), true);
         self.admit(std::slice::from_ref(body))?;
         let concealed = self.keyring.remove_from(body);
-        let source = concealed.as_ref().unwrap_or(body).to_string();
+        let source = source_of(concealed.as_ref().unwrap_or(body));
         let document = Document::parse(source.as_bytes(), usize::MAX).map_err(|cause| unreadable(cause.to_string()))?;
         let content = Content::of(document.root());
         if interim && content.is_empty() {

@@ -7,6 +7,7 @@ mod call;
 mod keyring;
 mod mcp;
 mod permit;
+mod source;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;

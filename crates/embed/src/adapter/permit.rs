@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::call::within_limits;
+use super::source::source_of;
 use super::{Keyring, Server};
 use crate::{CallError, Conversation, Error, Refusal, Untrusted};
 
@@ -42,7 +43,7 @@ impl Permit {
         self.admit(parts)?;
         let mut changed: Vec<_> = parts.iter().map(|part| self.keyring.remove_from(part)).collect();
         let values = || parts.iter().zip(&changed).map(|(part, changed)| changed.as_ref().unwrap_or(part));
-        let texts: Vec<_> = values().map(|it| it.as_str().map_or_else(|| it.to_string().into(), Cow::from)).collect();
+        let texts: Vec<_> = values().map(|it| it.as_str().map_or_else(|| source_of(it).into(), Cow::from)).collect();
         let parts: Vec<_> = values().zip(&texts).map(|(value, text)| Part { text, json: !value.is_string() }).collect();
         let output = Output { parts: &parts, failed, ..Output::default() };
         let screened = self.screen(|gate| gate.screen(&self.ticket, output))?;
