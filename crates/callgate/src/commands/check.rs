@@ -1,5 +1,6 @@
 //! `callgate check`
 
+use std::io::{self, Read};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -8,14 +9,14 @@ use callgate_policy::Verdict;
 use callgate_protocol::Document;
 
 use super::{explain, orders};
-use crate::context::PolicyArgs;
+use crate::context::{self, PolicyArgs};
 use crate::output::{self, Format, say};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The tool's name
     tool: String,
-    /// Its arguments, as a JSON object
+    /// Its arguments, as a JSON object, or - to read them from standard input
     #[arg(default_value = "{}")]
     arguments: String,
     /// The tool's server [default: the one that has listed it]
@@ -32,7 +33,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let gate = args.policy.open()?;
-    let arguments = Document::parse(args.arguments.trim().as_bytes(), gate.policy().settings.limits.nesting);
+    let limits = &gate.policy().settings.limits;
+    let mut text = args.arguments;
+    if text == "-" {
+        let input = io::stdin().take((limits.message_bytes as u64).saturating_add(1));
+        text = io::read_to_string(input).context("cannot read the arguments")?;
+        ensure!(text.len() <= limits.message_bytes, "the arguments are larger than `limits.message_bytes`");
+    }
+    let arguments = Document::parse(text.trim_start_matches('\u{feff}').trim().as_bytes(), limits.nesting);
     let arguments = arguments.context("cannot read the arguments")?.root().to_value();
     ensure!(arguments.is_object(), "the arguments must be a JSON object");
 
@@ -58,5 +66,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
             say!("\nNo server has listed this tool yet, so it was placed by its name alone.");
         }
     }
+    context::leave_to_exit(&gate);
     Ok(output::status(call.verdict == Verdict::Allow))
 }

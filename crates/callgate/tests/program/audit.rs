@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{PROGRAM, Scratch, eventually, secret, tool};
+use crate::support::{PROGRAM, Ran, Scratch, eventually, secret, tool};
 
 fn tools() -> [Value; 3] {
     [
@@ -38,6 +38,9 @@ fn log_explain_and_check_agree_with_enforcement() {
     scratch.run(&["explain", "99"]).exits(1).says("no event 99");
     let checked = scratch.run(&["check", "erase", r#"{"id":"1"}"#, "--format", "json"]).exits(1).json();
     assert_eq!(checked["findings"], denied["findings"]);
+    let input = fs::File::open(scratch.write("arguments", "\u{feff}{\"id\": \"1\"}\r\n")).unwrap();
+    let piped = scratch.command(PROGRAM).args(["check", "erase", "-", "--format", "json"]).stdin(input).output();
+    assert_eq!(Ran::from(piped.unwrap()).exits(1).json()["digest"], checked["digest"]);
     scratch.run(&["check", "get_note"]).succeeds();
     scratch.run(&["check", "get_note", "{"]).exits(2).says("not valid JSON");
     assert_eq!(scratch.log(&[]).len(), 3);
