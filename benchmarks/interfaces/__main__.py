@@ -13,10 +13,10 @@ from drivers import DRIVERS, Bench, direct
 from workloads import Workload, workloads
 
 
-def median(driver: Callable[[Bench], list[float]], program: Path, workload: Workload) -> float | None:
+def median(driver: Callable[[Bench], list[float]], program: Path, workload: Workload) -> float:
     with tempfile.TemporaryDirectory() as root:
         times = driver(Bench(program, workload, Path(root)))[workload.untimed :]
-    return statistics.median(times) * 1000 if times else None
+    return statistics.median(times) * 1000
 
 
 def main() -> None:
@@ -33,11 +33,10 @@ def main() -> None:
         if options.only not in name:
             continue
         workload, cells = make(), []
-        base = median(direct, program, workload) or 0
+        base = median(direct, program, workload)
         for interface in options.through:
-            time = median(DRIVERS[interface], program, workload)
-            added = time and time - base * (interface in ("stdio", "http"))
-            cells.append("" if added is None else f"{added:.2g}" if added < 10 else f"{added:.0f}")
+            added = median(DRIVERS[interface], program, workload) - base * (interface in ("stdio", "http"))
+            cells.append(f"{added:.2g}" if added < 10 else f"{added:.0f}")
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

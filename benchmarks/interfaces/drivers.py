@@ -7,11 +7,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from workloads import REQUEST, Json, Workload
 
 REVISION = "2025-11-25"
+CONVERSATION = "s"
+PROCESSES = 30
+"""The most steps that are timed with a process for each. A hook saves a snapshot at least once in so many."""
 CLIENT = {"protocolVersion": REVISION, "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 Exchange = Callable[[bytes, bool], bytes]
 """Sends a message, and returns the reply if one is expected."""
@@ -22,6 +26,7 @@ class Bench:
 
     def __init__(self, program: Path, workload: Workload, root: Path) -> None:
         self.program, self.workload, self.root, self.project = program, workload, root, root / "project"
+        self.meta: Json = {"callgate/userMessages": [REQUEST]}
         self.environment = {"HOME": str(root), "CALLGATE_HOME": str(root / "state")}
         for folder in (self.project, root / "state"):
             folder.mkdir()
@@ -57,7 +62,7 @@ class Bench:
         exchange(message("tools/list", {}, id=2), True)
         times = []
         for number, (name, arguments, _) in enumerate(self.workload.steps, 3):
-            params = {"name": name, "arguments": arguments, "_meta": {"callgate/userMessages": [REQUEST]}}
+            params = {"name": name, "arguments": arguments, "_meta": self.meta}
             request, started = message("tools/call", params, id=number), time.perf_counter()
             reply = exchange(request, True)
             times.append(time.perf_counter() - started)
@@ -102,34 +107,45 @@ def over_http(bench: Bench) -> list[float]:
         return bench.converse(exchange)
 
 
+def lead_up(bench: Bench, count: int) -> None:
+    """Lists the tools and takes the first steps through `wrap`, which is quick, in a conversation that others join."""
+    whole, bench.workload = bench.workload, replace(bench.workload, steps=bench.workload.steps[:count])
+    bench.meta["callgate/conversation"] = CONVERSATION
+    stdio(bench)
+    bench.workload = whole
+
+
 def hook(bench: Bench) -> list[float]:
     """Both processes of a call: before it, and with its result."""
 
     def fire(event: str, **members: object) -> float:
-        payload = {"hook_event_name": event, "session_id": "s", "cwd": str(bench.project), **members}
+        payload = {"hook_event_name": event, "session_id": CONVERSATION, "cwd": str(bench.project), **members}
         given, started = json.dumps(payload, ensure_ascii=False).encode(), time.perf_counter()
         if reply := bench.run(bench.program, "hook", "claude-code", given=given):
             sys.exit(f"{bench.workload.name}: an ordinary call was held: {reply[:600]!r}")
         return time.perf_counter() - started
 
+    lead_up(bench, untimed := bench.workload.untimed)
     fire("UserPromptSubmit", prompt=REQUEST)
-    times = []
-    for number, (name, arguments, result) in enumerate(bench.workload.steps):
+    times = [0.0] * untimed
+    for number, (name, arguments, result) in enumerate(bench.workload.steps[untimed : untimed + PROCESSES]):
         call = {"tool_name": f"mcp__s__{name}", "tool_input": arguments, "tool_use_id": str(number)}
         times.append(fire("PreToolUse", **call) + fire("PostToolUse", **call, tool_response=result))
     return times
 
 
 def command_line(bench: Bench) -> list[float]:
-    """`check`, in the conversation that the workload has left. It takes no result, and no argument over 128 KiB."""
-    stdio(bench)
+    """`check` of the last call, in the conversation that the others have left. It takes no result."""
+    lead_up(bench, len(bench.workload.steps) - 1)
     name, arguments, _ = bench.workload.steps[-1]
-    last = json.loads(bench.run(bench.program, "log", "--format", "json", "-n", "1"))
-    command = ["check", "--server", "s", "--conversation", last["conversation"], name, json.dumps(arguments)]
+    command, given = (
+        ["check", "--server", "s", "--conversation", CONVERSATION, name, "-"],
+        json.dumps(arguments).encode(),
+    )
     times = []
-    for _ in range(9 if len(command[-1]) < 1 << 17 else 0):
+    for _ in range(9):
         started = time.perf_counter()
-        bench.run(bench.program, *command)
+        bench.run(bench.program, *command, given=given)
         times.append(time.perf_counter() - started)
     return [0.0] * bench.workload.untimed + times
 

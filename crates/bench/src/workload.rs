@@ -17,7 +17,7 @@ struct Workload {
 }
 
 pub fn run() -> Result<(), Box<dyn Error>> {
-    let Workload { request, tools, steps } = serde_json::from_reader(std::io::stdin().lock())?;
+    let Workload { request, tools, steps } = serde_json::from_str(&std::io::read_to_string(std::io::stdin())?)?;
     let gate = Gate::builder().open()?;
     let (server, chat) = (gate.server(Gate::SERVER), gate.conversation());
     tools.into_iter().for_each(|tool| server.define(tool));
