@@ -1,6 +1,6 @@
 """Measures what `wrap` adds to the real filesystem server when its tools take 200 ms.
 
-Usage: python3 benchmarks/slow_tool target/release/callgate [SECONDS]
+Usage: python3 benchmarks/slow_tool.py target/release/callgate [SECONDS]
 
 The server is the one that tests/interop pins, with `delay.mjs` on both paths. Direct and wrapped connections take
 turns, one call every 26 ms, so that both meet the same machine. There are several of each only to get enough samples:
@@ -26,7 +26,7 @@ from pydoc_data.topics import topics
 
 PROGRAM = Path(sys.argv[1]).resolve()
 SECONDS = float(sys.argv[2]) if len(sys.argv) > 2 else 60
-PACKAGES = Path(__file__).resolve().parents[2] / "tests/interop/node_modules"
+PACKAGES = Path(__file__).resolve().parents[1] / "tests/interop/node_modules"
 SERVER = (PACKAGES / "@modelcontextprotocol/server-filesystem/dist/index.js").resolve(strict=True)
 DELAY = Path(__file__).resolve().with_name("delay.mjs")
 PAIRS = 8
