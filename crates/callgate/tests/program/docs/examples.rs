@@ -30,7 +30,7 @@ fn blocks(languages: &[&str]) -> Vec<String> {
 /// The arguments of a line that starts `callgate`, up to any comment, pipe or redirection.
 fn arguments(line: &str) -> Option<Vec<String>> {
     let line = line.trim_start_matches("$ ").strip_prefix("callgate ")?;
-    let pieces = line.split(['"', '\'']).enumerate();
+    let pieces = line.split(if line.contains('\'') { '\'' } else { '"' }).enumerate();
     let words =
         pieces.flat_map(|(at, piece)| if at % 2 == 1 { vec![piece] } else { piece.split_whitespace().collect() });
     Some(words.take_while(|word| !["#", ">", "|", "&&"].contains(word)).map(String::from).collect())
