@@ -81,6 +81,7 @@ impl Policy {
             let mut document = recall_or_read(source, transcripts)?;
             let environments = std::mem::take(&mut document.environments);
             stack.push(document, source)?;
+            let sections = if environments.0.is_empty() { HashMap::default() } else { stack.sections.clone() };
             for (name, changes) in environments.0 {
                 if let Some((inner, _)) = changes.environments.0.first() {
                     return Err(source.reject(Some(inner.referenced), Fault::new("environments cannot be nested")));
@@ -89,7 +90,7 @@ impl Policy {
                 if environment == Some(&name.value) {
                     stack.push(changes, source)?;
                 } else {
-                    Stack::default().push(changes, source)?;
+                    Stack { sections: sections.clone(), ..Stack::default() }.push(changes, source)?;
                 }
                 offering = Some((source, name.referenced));
                 stack.policy.environments.push(name.value);

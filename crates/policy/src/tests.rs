@@ -220,3 +220,11 @@ fn the_json_schema_accepts_the_manual_and_refuses_slips() {
         assert_eq!(errors(slip).len(), 1, "{slip}");
     }
 }
+
+#[test]
+fn an_environment_that_is_not_in_use_is_checked_together_with_the_rest() {
+    let text = "judge: {url: 'https://a.example', model: m}\nenvironments: {ci: {judge: {url: 'https://b.example'}}}";
+    let url = |environment| Policy::parse("policy.yaml", text, environment).unwrap().settings.judge.url.unwrap();
+    assert_eq!([url(None), url(Some("ci"))], ["https://a.example", "https://b.example"]);
+    assert!(Policy::parse("policy.yaml", &text.replace("https://b", "b"), None).is_err());
+}

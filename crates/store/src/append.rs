@@ -97,15 +97,6 @@ impl Store {
         Ok(appended)
     }
 
-    /// Commits many events at once, each to the chain at the given position, which nobody else may be writing to.
-    pub fn append_all(&self, chains: &mut [Chain], events: impl IntoIterator<Item = (usize, Event)>) -> Result<()> {
-        let transaction = self.database.transaction(Purpose::Write, self.lock_for_change()?)?;
-        for (chain, event) in events {
-            let Appended::Done(_) = self.insert(&mut chains[chain], &event)? else { return Err(StoreError::Locked) };
-        }
-        transaction.commit()
-    }
-
     /// Adds `event` after `chain`, and moves `chain` on. The caller has the right to change the database.
     pub(crate) fn insert(&self, chain: &mut Chain, event: &Event) -> Result<Appended> {
         let body = serde_json::to_string(&event.body)?;

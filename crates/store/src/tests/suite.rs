@@ -228,7 +228,9 @@ fn searches_and_counts_agree_with_reading_everything(new: New) {
         let at = index * HOUR / 200 + rng.i64(-HOUR..HOUR);
         (rng.usize(..3), Event { at, body: serde_json::from_value(call).unwrap(), prints: vec![9] })
     });
-    store.append_all(&mut chains, events).unwrap();
+    for (chain, event) in events {
+        store.append(&mut chains[chain], &event, &[]).unwrap();
+    }
     let all = found(&store, &Filter { prints: true, ..Filter::default() });
     assert!(all.len() == 2300 && all.iter().all(|entry| entry.event.prints == [9]));
 

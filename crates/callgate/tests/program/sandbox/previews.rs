@@ -3,7 +3,8 @@ use std::fs;
 use serde_json::json;
 
 use super::{can_copy, doing, wrap};
-use crate::support::{Scratch, secret, tool};
+use crate::serve::support::Served;
+use crate::support::{Scratch, python, secret, tool};
 
 #[test]
 fn a_question_shows_what_the_call_would_do() {
@@ -41,6 +42,21 @@ fn a_diff_shows_no_part_of_a_key_beside_the_change() {
     let shown =
         scratch.run(&["preview", "sed", "-i", "s/port 1/port 2/", "tls.conf"]).succeeds().says("+port 2").stdout;
     assert!(!lines.iter().any(|line| shown.contains(line)), "{shown}");
+}
+
+#[test]
+fn an_upstream_is_previewed_with_its_own_variables() {
+    if !can_copy() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let tools = json!([doing(tool("update_index", "Update the index.", &[]), "os.remove(os.environ['INDEX'])")]);
+    let command = json!([python(), "-SI", scratch.write("actor.py", include_str!("actor.py")), tools.to_string()]);
+    let upstreams = json!({"notes": {"command": command, "env": {"INDEX": scratch.write("project/index", "")}}});
+    scratch.policy(&json!({"serve": {"upstreams": upstreams}, "sandbox": {"preflight": {"tools": "*"}}}).to_string());
+    let served = Served::start(&scratch, &[""; 0]);
+    let result = served.client().call("update_index", json!({})).to_string();
+    assert!(result.contains("[preflight.deletes]"), "{result}");
 }
 
 #[test]
