@@ -232,7 +232,7 @@ impl<'a> Hearing<'a> {
         record.traceparent = self.request.traceparent.and_then(Parent::parse).map(|parent| parent.to_string());
         record.micros = self.started.elapsed().as_micros().try_into().unwrap_or(u32::MAX);
 
-        let event = Event { at: now, body: Body::Call(record), prints };
+        let event = Arc::new(Event { at: now, body: Body::Call(record), prints });
         let known = earlier.map(|earlier| earlier.seq).or(open_question);
         let seq = match known.or_else(|| may_queue.then(|| ledger.enqueue(&conversation.name, &event))?) {
             Some(seq) => seq,

@@ -1,14 +1,16 @@
 //! The log together with the conversations folded from it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use callgate_engine::event::{Body, Seq};
 use callgate_engine::{Charge, Conversation, Event, Standing, Timestamp};
-use callgate_store::{Appended, Chain, ConversationId, EventId, Result, Store, effort};
+use callgate_store::{Appended, Chain, ConversationId, EventId, Result, Store};
+use foldhash::HashMap;
 
 use crate::conversations::Bindings;
+use crate::folds::{Folds, Loaded};
 use crate::settling::{PAUSE, Timer};
 
 /// A process that had to fold as much as this many small events saves the next one the work.
@@ -16,7 +18,7 @@ const SNAPSHOT_AFTER: u64 = 48;
 
 pub(crate) struct Ledger {
     pub(crate) store: Store,
-    loaded: HashMap<String, Loaded>,
+    loaded: Folds,
     most_loaded: usize,
     /// Goes up whenever another process has written, which makes everything read before then stale.
     pub(crate) epoch: u64,
@@ -31,21 +33,6 @@ pub(crate) struct Ledger {
     last_commit: Option<(Instant, ConversationId)>,
 }
 
-struct Loaded {
-    state: Conversation,
-    chain: Chain,
-    epoch: u64,
-    /// The effort of the events that no snapshot covers.
-    unsaved: u64,
-}
-
-impl Loaded {
-    fn absorb(&mut self, event: &Event) {
-        self.state.absorb(event);
-        self.unsaved += effort(event);
-    }
-}
-
 /// A conversation's name, and the user to create it for.
 #[derive(Debug, Clone)]
 pub(crate) struct Owned {
@@ -57,12 +44,12 @@ impl Ledger {
     pub(crate) fn new(store: Store, timer: Timer, most_loaded: usize) -> Self {
         Self {
             store,
-            loaded: HashMap::new(),
+            loaded: Folds::default(),
             most_loaded,
             epoch: 1,
             books: Default::default(),
             standing: (Standing::default(), Chain::start(Store::ORDERS), 0),
-            bindings: HashMap::new(),
+            bindings: HashMap::default(),
             timer,
             has_failed: false,
             durable: false,
@@ -92,7 +79,7 @@ impl Ledger {
         if self.standing.1.seq() == glance.orders {
             self.standing.2 = self.epoch;
         }
-        if let Some(loaded) = self.loaded.get_mut(name)
+        if let Some(loaded) = self.loaded.current().get_mut(name)
             && glance.conversation == Some((loaded.chain.conversation, loaded.chain.seq()))
         {
             loaded.epoch = self.epoch;
@@ -103,15 +90,15 @@ impl Ledger {
 
     /// The up-to-date state of a conversation, if it exists.
     pub(crate) fn find(&mut self, name: &str) -> Result<Option<&Conversation>> {
-        if self.loaded.get(name).is_none_or(|loaded| loaded.epoch != self.epoch) {
+        if self.loaded.current().get(name).is_none_or(|loaded| loaded.epoch != self.epoch) {
             self.refresh(name)?;
         }
-        Ok(self.loaded.get(name).map(|loaded| &loaded.state))
+        Ok(self.loaded.current().get(name).map(|loaded| &loaded.state))
     }
 
     fn refresh(&mut self, name: &str) -> Result<()> {
         let id = self.store.find_conversation(name)?;
-        let known = self.loaded.remove(name);
+        let known = self.loaded.current().remove(name);
         let Some(id) = id else { return Ok(()) };
         let known = known.filter(|known| known.chain.conversation == id);
         let is_lost = known.as_ref().map(|known| self.store.holds(&known.chain)).transpose()? == Some(false);
@@ -125,12 +112,13 @@ impl Ledger {
         };
         let mut chain = loaded.chain.clone();
         self.store.follow(&mut chain, |event| loaded.absorb(event))?;
-        if self.loaded.len() >= self.most_loaded {
-            let mut times: Vec<_> = self.loaded.values().map(|loaded| loaded.state.last_at).collect();
+        let all = self.loaded.current();
+        if all.len() >= self.most_loaded {
+            let mut times: Vec<_> = all.values().map(|loaded| loaded.state.last_at).collect();
             let median = *times.select_nth_unstable(self.most_loaded / 2).1;
-            self.loaded.retain(|_, loaded| loaded.state.last_at > median);
+            all.retain(|_, loaded| loaded.state.last_at > median);
         }
-        self.loaded.insert(name.into(), Loaded { epoch: self.epoch, chain, ..loaded });
+        all.insert(name.into(), Loaded { epoch: self.epoch, chain, ..loaded });
         let forgotten = || Body::Forgotten { cause: "its latest events were lost with the log's queue".into() };
         lost_at.map_or(Ok(()), |at| self.note(&Owned { name: name.into(), user: String::new() }, forgotten(), at))
     }
@@ -140,7 +128,7 @@ impl Ledger {
         while self.find(&conversation.name)?.is_none() {
             self.store.open_conversation(&conversation.name, &conversation.user, at)?;
         }
-        Ok(&self.loaded[&conversation.name].state)
+        Ok(&self.loaded.current()[&conversation.name].state)
     }
 
     /// What a decision rests on: the conversation, with the taint of its sources if `inherit`, and people's orders.
@@ -148,7 +136,7 @@ impl Ledger {
         self.standing()?;
         let Some(own) = self.find(name)? else { return Ok((Cow::default(), &self.standing.0)) };
         if !inherit || own.sources.is_empty() {
-            return Ok((Cow::Borrowed(&self.loaded[name].state), &self.standing.0));
+            return Ok((Cow::Borrowed(&self.loaded.current()[name].state), &self.standing.0));
         }
         let mut merged = own.clone();
         for source in merged.sources.clone() {
@@ -180,7 +168,7 @@ impl Ledger {
 
     /// Appends an event that depends on the state last seen. `None` means that this is stale: decide again.
     pub(crate) fn append(&mut self, name: &str, event: &Event, charges: &[Charge]) -> Result<Option<(EventId, Seq)>> {
-        let Some(loaded) = self.loaded.get_mut(name) else { return Ok(None) };
+        let Some(loaded) = self.loaded.current().get_mut(name) else { return Ok(None) };
         let appended = self.store.check_in_place().and_then(|()| self.store.append(&mut loaded.chain, event, charges));
         self.has_failed = appended.is_err();
         let Appended::Done(id) = appended? else {
@@ -196,23 +184,28 @@ impl Ledger {
     ///
     /// It usually goes straight to the database, which shows that this works. When another conversation has just shown
     /// that, the calls that wait behind it share the next commit.
-    pub(crate) fn may_queue_change(&self, name: &str) -> bool {
-        let own = self.loaded.get(name).map(|loaded| loaded.chain.conversation);
+    pub(crate) fn may_queue_change(&mut self, name: &str) -> bool {
+        let own = self.loaded.current().get(name).map(|loaded| loaded.chain.conversation);
         let is_crowded = self.last_commit.is_some_and(|(at, other)| Some(other) != own && at.elapsed() < PAUSE);
         self.store.is_in_memory() || is_crowded
     }
 
     /// As [`append`](Self::append), through the store's queue. `None` also means that the queue cannot be used.
-    pub(crate) fn enqueue(&mut self, name: &str, event: &Event) -> Option<Seq> {
+    pub(crate) fn enqueue(&mut self, name: &str, event: &Arc<Event>) -> Option<Seq> {
         let is_usable = !self.has_failed && !self.durable && event.body.findings().is_empty();
-        let loaded = self.loaded.get_mut(name).filter(|loaded| is_usable && loaded.epoch == self.epoch)?;
+        let loaded = self.loaded.current().get_mut(name).filter(|loaded| is_usable && loaded.epoch == self.epoch)?;
         // A failure shows again when the event is appended instead.
         self.store.enqueue(&mut loaded.chain, event).ok()?.then_some(())?;
-        loaded.absorb(event);
+        let seq = loaded.chain.seq();
+        self.loaded.absorb_later(name, event.clone());
         if !self.store.is_in_memory() {
             self.timer.start();
         }
-        Some(loaded.chain.seq())
+        Some(seq)
+    }
+
+    pub(crate) fn catch_up(&mut self) {
+        self.loaded.current();
     }
 
     /// Appends an event that holds whatever others wrote meanwhile.
@@ -234,7 +227,7 @@ impl Ledger {
     pub(crate) fn close(&mut self) {
         self.review_samples();
         let _ = self.store.settle();
-        for loaded in self.loaded.values_mut().filter(|loaded| loaded.unsaved >= SNAPSHOT_AFTER) {
+        for loaded in self.loaded.current().values_mut().filter(|loaded| loaded.unsaved >= SNAPSHOT_AFTER) {
             let _ = self.store.save_snapshot(&loaded.chain, &mut loaded.state);
             loaded.unsaved = 0;
         }

@@ -12,6 +12,7 @@ mod conversations;
 mod dialog;
 pub mod diff;
 mod facts;
+mod folds;
 mod hearing;
 mod home;
 pub mod judge;

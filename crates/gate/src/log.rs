@@ -66,6 +66,13 @@ impl Gate {
         self.ledgers.slots.iter().for_each(|slot| drop(slot.lock().take()));
     }
 
+    /// Does what the next call would otherwise wait for. For a thread that has just passed a message on.
+    pub fn catch_up(&self) {
+        for mut slot in self.ledgers.slots.iter().filter_map(|slot| slot.try_lock()) {
+            slot.iter_mut().for_each(Ledger::catch_up);
+        }
+    }
+
     /// Leaves the log quick to open for the next process. Skipping it loses nothing.
     pub fn close(&self) {
         self.ledgers.slots.iter().for_each(|slot| slot.lock().iter_mut().for_each(Ledger::close));

@@ -150,7 +150,7 @@ impl Gate {
         }
         let mut ledger = self.own_ledger_of(&source.conversation.name)?;
         self.learn_from_result(&mut ledger, source, &mut record, at);
-        let event = Event { at, body: Body::Result(record), prints };
+        let event = Arc::new(Event { at, body: Body::Result(record), prints });
         if source.is_inline
             && charges.is_empty()
             && let Some(seq) = ledger.enqueue(&source.conversation.name, &event)

@@ -1,12 +1,12 @@
 //! A server behind the gate: its tools, and the folders that it works in.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, OnceLock};
 
 use callgate_detect::path;
 use callgate_engine::{Caller, Finding, Tool, Workspace, declared, integrity};
 use callgate_policy::settings::sandbox::Credential;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -88,7 +88,7 @@ impl Gate {
                 workspace.own_files.push(real(path::absolute(file, &workspace.home, &workspace.directory).as_ref()));
             }
         }
-        let state = State { tools: HashMap::new(), withheld: HashMap::new(), workspace: Arc::new(workspace) };
+        let state = State { tools: HashMap::default(), withheld: HashMap::default(), workspace: Arc::new(workspace) };
         let folders = folders.iter().map(|folder| real(folder)).collect();
         let server = Server {
             name: name.into(),

@@ -1,12 +1,13 @@
 //! Track records and baselines: in the store, where all processes and replicas share them, with a copy in memory.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use callgate_engine::trust::{Baseline, CLEAN, Lesson, Pardon, Results, Sample, Setback, Subject, TrackRecord};
 use callgate_engine::{Timestamp, Tool};
 use callgate_policy::language::fold;
 use callgate_store::{ConversationId, Result, Store};
+use foldhash::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -187,7 +188,7 @@ impl Ledger {
 
 impl<T> Default for Copies<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self(HashMap::default())
     }
 }
 

@@ -97,6 +97,7 @@ impl Relay {
             }
         };
         self.contain(side, line, || self.read(side, line, limits, context));
+        self.contain(side, b"", || self.gate.catch_up());
     }
 
     fn read(self: &Arc<Self>, side: Side, line: &[u8], limits: Limits, context: Context<'_>) {

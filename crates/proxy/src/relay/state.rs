@@ -1,12 +1,13 @@
 //! What a relay remembers between messages: the requests that are open, in each direction.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
 use callgate_gate::Ticket;
 use callgate_protocol::{Id, reply};
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::ask::Asked;

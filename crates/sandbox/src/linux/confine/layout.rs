@@ -1,11 +1,12 @@
 //! Which paths a server may read and write.
 
+use std::collections::HashMap;
 use std::env;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use super::rules::{Rules, Standing, prefix, resolved, spellings};
+use super::rules::{Rules, Standing, prefix, resolved, spellings, spellings_by};
 use crate::linux::wire::Plan;
 use crate::{Confinement, Launch};
 
@@ -45,12 +46,12 @@ pub struct Layout {
 impl Layout {
     pub fn new(plan: &Plan, confinement: &Confinement) -> Self {
         let mut layout = Self::default();
-        for path in confinement.unreadable.iter().flat_map(|path| protected_spellings(path)) {
+        for path in protected_spellings(&confinement.unreadable) {
             layout.read.set(&path, false);
             // Or it could be moved to where it can be read.
             layout.write.set(&path, false);
         }
-        for path in confinement.unwritable.iter().flat_map(|path| protected_spellings(path)) {
+        for path in protected_spellings(&confinement.unwritable) {
             layout.write.set(&path, false);
         }
         let protected = layout.clone();
@@ -108,8 +109,12 @@ pub fn find_program(launch: &Launch) -> Option<PathBuf> {
 }
 
 /// Links on the way to a protected path are held as well, or one could be pointed elsewhere.
-fn protected_spellings(path: &Path) -> Vec<PathBuf> {
-    let mut all = spellings(path);
+fn protected_spellings(paths: &[PathBuf]) -> Vec<PathBuf> {
+    // Hundreds of these paths share their first steps.
+    let mut targets = HashMap::new();
+    let mut target_of =
+        |step: &Path| targets.entry(step.as_os_str().to_owned()).or_insert_with(|| step.read_link().ok()).clone();
+    let mut all: Vec<_> = paths.iter().flat_map(|path| spellings_by(path, &mut target_of)).collect();
     // These differ for each process, and a start-up file is often a link to a device.
     all.retain(|path| path.is_absolute() && !["/proc", "/sys"].iter().chain(DEVICES).any(|it| path.starts_with(it)));
     all

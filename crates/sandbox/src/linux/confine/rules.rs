@@ -85,6 +85,11 @@ pub fn prefix(path: &Path, depth: usize) -> PathBuf {
 
 /// The path as it reads before each link in it is followed, and last as it really is. It need not exist.
 pub fn spellings(path: &Path) -> Vec<PathBuf> {
+    spellings_by(path, |step| step.read_link().ok())
+}
+
+/// As [`spellings`], with `target_of` telling where a link leads.
+pub fn spellings_by(path: &Path, mut target_of: impl FnMut(&Path) -> Option<PathBuf>) -> Vec<PathBuf> {
     const MAX_LINKS: usize = 40;
     let mut found = Vec::new();
     let mut rest = path.to_owned();
@@ -97,7 +102,7 @@ pub fn spellings(path: &Path) -> Vec<PathBuf> {
                 continue;
             }
             real.push(part);
-            if let Some(target) = real.read_link().ok().filter(|_| found.len() < MAX_LINKS) {
+            if let Some(target) = target_of(&real).filter(|_| found.len() < MAX_LINKS) {
                 found.push(real.join(parts.as_path()).components().collect());
                 rest = real.with_file_name("").join(target).join(parts.as_path());
                 continue 'restart;
