@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 /// The fields of `/proc/PID/stat` that we use.
@@ -14,7 +15,7 @@ pub struct Stat {
 }
 
 pub fn stat(pid: u32) -> Option<Stat> {
-    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let bytes = read(pid, "stat")?;
     let text = String::from_utf8_lossy(&bytes);
     // The name may itself hold spaces and brackets.
     let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
@@ -28,8 +29,15 @@ pub fn stat(pid: u32) -> Option<Stat> {
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let bytes = read(pid, "cmdline").unwrap_or_default();
     String::from_utf8_lossy(&bytes).split('\0').filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// These files claim to be empty, so `fs::read` would grow its buffer over many small reads.
+fn read(pid: u32, file: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(1 << 10);
+    fs::File::open(format!("/proc/{pid}/{file}")).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 /// Whether /proc numbers processes as our system calls do. It does not when it belongs to another PID namespace.
