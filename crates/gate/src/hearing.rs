@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use callgate_engine::circumstances::Circumstances;
 use callgate_engine::event::{Answer, Body, Seq};
 use callgate_engine::traceparent::Parent;
 use callgate_engine::{Call, Charge, Conversation, Decision, Event, Fact, Facts, Finding, Grounds, Need, Outcome};
@@ -13,6 +14,7 @@ use callgate_store::StoreError;
 use crate::circumstances::Occasion;
 use crate::judge::Docket;
 use crate::ledger::{Ledger, Owned};
+use crate::overlap::{Position, Unrecorded};
 use crate::restore::{Place, Restored};
 use crate::ruling::Source;
 use crate::server::Tools;
@@ -201,7 +203,7 @@ impl<'a> Hearing<'a> {
         Ok(())
     }
 
-    /// Commits the decision. No call is forwarded before that.
+    /// Commits the decision. Only a read that may [overlap](Request::overlaps) is forwarded before that.
     pub(crate) fn record(
         &mut self,
         ledger: &mut Ledger,
@@ -232,8 +234,23 @@ impl<'a> Hearing<'a> {
         record.traceparent = self.request.traceparent.and_then(Parent::parse).map(|parent| parent.to_string());
         record.micros = self.started.elapsed().as_micros().try_into().unwrap_or(u32::MAX);
 
+        // What a call tells the log of its setting is relative to the events before it, so that must keep its place.
+        let Circumstances { setting, definition, .. } = &record.circumstances;
+        let is_routine = record.tier == Tier::ReadInternal && setting.is_none() && definition.is_none();
         let event = Arc::new(Event { at: now, body: Body::Call(record), prints });
         let known = earlier.map(|earlier| earlier.seq).or(open_question);
+        let overlaps = self.request.overlaps && !self.gate.is_remote();
+        if overlaps
+            && is_routine
+            && verdict == Verdict::Allow
+            && may_queue
+            && known.is_none()
+            && ledger.can_queue(&event)
+        {
+            let permit = self.permit(source, Position::default());
+            ledger.unrecorded = Some(Unrecorded { event, ticket: permit.ticket.clone() });
+            return Ok(Some(Ruling::Run(permit)));
+        }
         let seq = match known.or_else(|| may_queue.then(|| ledger.enqueue(&conversation.name, &event))?) {
             Some(seq) => seq,
             None => match ledger.append(&conversation.name, &event, charges)? {
@@ -246,15 +263,17 @@ impl<'a> Hearing<'a> {
             self.gate.learn_from_call(ledger, &self.tools, conversation, &event);
         }
         Ok(Some(match verdict {
-            Verdict::Allow => {
-                let restored = self.restored.take().and_then(|restored| restored.arguments);
-                Ruling::Run(Permit { restored, ticket: Ticket(Arc::new(Source { call: Some(seq), ..source })) })
-            }
+            Verdict::Allow => Ruling::Run(self.permit(source, Position::at(seq))),
             Verdict::Ask => Ruling::Ask(ledger.held(&conversation.name, seq)?),
             Verdict::Challenge | Verdict::Deny | Verdict::Quarantine => {
                 Ruling::Refuse(Refusal::Call(ledger.held(&conversation.name, seq)?))
             }
         }))
+    }
+
+    fn permit(&mut self, source: Source, position: Position) -> Permit {
+        let restored = self.restored.take().and_then(|restored| restored.arguments);
+        Permit { restored, ticket: Ticket(Arc::new(Source { call: Some(position), ..source })) }
     }
 
     /// The record of this same call, if another firing of the hook has made one.
@@ -295,7 +314,11 @@ impl<'a> Hearing<'a> {
             Some(call) => (None, call.verdict == Verdict::Allow && now - state.last_at < SAME_MOMENT),
             None => (None, false),
         };
-        Ok(Some(Ticket(Arc::new(Source { call: seq, repeated, ..self.source(conversation, &mut decision) }))))
+        Ok(Some(Ticket(Arc::new(Source {
+            call: seq.map(Position::at),
+            repeated,
+            ..self.source(conversation, &mut decision)
+        }))))
     }
 
     /// Records the approval that a host's own prompt gave, and the call that it let run.

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 
 use crate::conversations::Bindings;
 use crate::folds::{Folds, Loaded};
+use crate::overlap::Unrecorded;
 use crate::settling::{PAUSE, Timer};
 
 /// A process that had to fold as much as this many small events saves the next one the work.
@@ -25,6 +26,7 @@ pub(crate) struct Ledger {
     pub(crate) books: crate::trust::Books,
     standing: (Standing, Chain, u64),
     pub(crate) bindings: HashMap<String, Bindings>,
+    pub(crate) unrecorded: Option<Unrecorded>,
     timer: Timer,
     /// The last write to the database failed.
     pub(crate) has_failed: bool,
@@ -50,6 +52,7 @@ impl Ledger {
             books: Default::default(),
             standing: (Standing::default(), Chain::start(Store::ORDERS), 0),
             bindings: HashMap::default(),
+            unrecorded: None,
             timer,
             has_failed: false,
             durable: false,
@@ -190,9 +193,13 @@ impl Ledger {
         self.store.is_in_memory() || is_crowded
     }
 
+    pub(crate) fn can_queue(&self, event: &Event) -> bool {
+        !self.has_failed && !self.durable && event.body.findings().is_empty()
+    }
+
     /// As [`append`](Self::append), through the store's queue. `None` also means that the queue cannot be used.
     pub(crate) fn enqueue(&mut self, name: &str, event: &Arc<Event>) -> Option<Seq> {
-        let is_usable = !self.has_failed && !self.durable && event.body.findings().is_empty();
+        let is_usable = self.can_queue(event);
         let loaded = self.loaded.current().get_mut(name).filter(|loaded| is_usable && loaded.epoch == self.epoch)?;
         // A failure shows again when the event is appended instead.
         self.store.enqueue(&mut loaded.chain, event).ok()?.then_some(())?;

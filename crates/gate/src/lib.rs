@@ -20,6 +20,7 @@ mod ledger;
 mod log;
 mod observe;
 mod orders;
+mod overlap;
 mod pins;
 mod policies;
 mod restore;

@@ -75,7 +75,12 @@ impl Gate {
 
     /// Leaves the log quick to open for the next process. Skipping it loses nothing.
     pub fn close(&self) {
-        self.ledgers.slots.iter().for_each(|slot| slot.lock().iter_mut().for_each(Ledger::close));
+        for slot in &self.ledgers.slots {
+            if let Some(ledger) = &mut *slot.lock() {
+                self.commit_unrecorded(ledger);
+                ledger.close();
+            }
+        }
     }
 
     /// As [`ledger_of`](Self::ledger_of), for what belongs to no conversation.
@@ -121,6 +126,7 @@ impl Gate {
                 MutexGuard::map(empty, |slot| slot.insert(opened))
             }
         };
+        self.commit_unrecorded(&mut ledger);
         ledger.set_durable(self.policy().settings.audit.survive_power_loss)?;
         Ok(ledger)
     }

@@ -44,6 +44,20 @@ impl Gate {
         Ok((id, seq))
     }
 
+    /// As [`record_observed`](Self::record_observed), through the queue if it can be. A queued event has no id yet.
+    pub(crate) fn queue_or_record(
+        &self,
+        ledger: &mut Ledger,
+        conversation: &Owned,
+        event: &Arc<Event>,
+    ) -> Result<(Option<EventId>, Seq)> {
+        let Some(seq) = ledger.enqueue(&conversation.name, event) else {
+            return self.record_observed(ledger, conversation, event, &[]).map(|(id, seq)| (Some(id), seq));
+        };
+        self.observed(&ledger.store, &conversation.name, seq, event);
+        Ok((None, seq))
+    }
+
     /// Finds the place of an order that has just been given. The order stands even if that fails.
     pub(crate) fn observed_order(&self, store: &Store, order: &Event) {
         let (orders, mut own) =

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::GateError;
 use crate::ledger::Owned;
+use crate::overlap::Position;
 use crate::restore::Place;
 use crate::server::Tools;
 
@@ -72,7 +73,7 @@ pub struct Ticket(pub(crate) Arc<Source>);
 pub(crate) struct Source {
     pub(crate) conversation: Owned,
     /// `None` for text that answers no call.
-    pub(crate) call: Option<Seq>,
+    pub(crate) call: Option<Position>,
     pub(crate) tools: Arc<Tools>,
     pub(crate) origin: flow::Origin,
     pub(crate) places: Vec<Place>,

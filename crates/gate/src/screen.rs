@@ -13,6 +13,7 @@ use callgate_policy::Verdict;
 use callgate_store::EventId;
 use serde_json::{Value, json};
 
+use crate::overlap::Position;
 use crate::restore::Place;
 use crate::ruling::Source;
 use crate::server::Tools;
@@ -89,7 +90,7 @@ impl Gate {
         let delivered = || texts.iter().zip(&changed).map(|(text, changed)| changed.as_deref().unwrap_or(text));
         let keeps = rulebook.policy.settings.audit.keep_results;
         let record = ResultRecord {
-            call: source.call.filter(|_| !output.interim),
+            call: None,
             server: tool.server.clone(),
             source: screen::mask_text(key, &tool.name).into_owned(),
             failed: output.failed,
@@ -104,7 +105,7 @@ impl Gate {
             micros: started.elapsed().as_micros().try_into().unwrap_or(u32::MAX),
         };
         let withheld = (strictest(&record.findings) >= Verdict::Ask).then(|| record.findings.clone());
-        let id = self.record_result(source, record, prints).map_err(failure)?;
+        let id = self.record_result(source, record, prints, output.interim).map_err(failure)?;
         withheld.map_or(Ok(changed), |findings| Err(Refusal::Result { id: id.unwrap_or_default(), findings }))
     }
 
@@ -136,7 +137,13 @@ impl Gate {
     }
 
     /// Returns the event's id. One without findings may be queued, and has none yet.
-    fn record_result(&self, source: &Source, mut record: ResultRecord, prints: Vec<u8>) -> Result<Option<EventId>> {
+    fn record_result(
+        &self,
+        source: &Source,
+        mut record: ResultRecord,
+        prints: Vec<u8>,
+        interim: bool,
+    ) -> Result<Option<EventId>> {
         if source.repeated {
             return self.with_log(|store| store.last_id().map(Some));
         }
@@ -149,14 +156,11 @@ impl Gate {
             }
         }
         let mut ledger = self.own_ledger_of(&source.conversation.name)?;
+        record.call = source.call.as_ref().map(Position::get).transpose()?.filter(|_| !interim);
         self.learn_from_result(&mut ledger, source, &mut record, at);
         let event = Arc::new(Event { at, body: Body::Result(record), prints });
-        if source.is_inline
-            && charges.is_empty()
-            && let Some(seq) = ledger.enqueue(&source.conversation.name, &event)
-        {
-            self.observed(&ledger.store, &source.conversation.name, seq, &event);
-            return Ok(None);
+        if source.is_inline && charges.is_empty() {
+            return Ok(self.queue_or_record(&mut ledger, &source.conversation, &event)?.0);
         }
         Ok(Some(self.record_observed(&mut ledger, &source.conversation, &event, &charges)?.0))
     }

@@ -141,6 +141,15 @@ fn without_the_log_calls_are_refused_with_the_cause() {
 }
 
 #[test]
+fn a_read_that_is_never_answered_is_recorded() {
+    let scratch = Scratch::new();
+    let mut client = scratch.wrap("notes", &tools());
+    client.call("get_note", json!({})).runs();
+    client.call("get_note", json!({"id": "unanswered"})).meta("mock/silent", json!(true)).begin();
+    eventually("the call is in the log", || scratch.log(&[]).iter().any(|it| it["arguments"]["id"] == "unanswered"));
+}
+
+#[test]
 fn losing_the_queue_loses_no_later_event() {
     let scratch = Scratch::new();
     let mut client = scratch.wrap("notes", &tools());
