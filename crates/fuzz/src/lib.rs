@@ -4,27 +4,53 @@
 //! include each input that once failed.
 #![allow(clippy::unwrap_used, reason = "a failure is reported by panicking")]
 
-mod machines;
-mod parsers;
+mod arguments;
+mod content;
+mod conversation;
+mod hosts;
+mod http;
+mod json;
+mod policy;
+mod relay;
+mod support;
 
+/// Checks that share one run of the fuzzer.
 pub struct Target {
     pub name: &'static str,
+    checks: &'static [Check],
+}
+
+struct Check {
     /// Panics if the input shows a fault.
-    pub check: fn(&[u8]),
-    pub seeds: &'static [&'static str],
+    check: fn(&[u8]),
+    seeds: &'static [&'static str],
 }
 
 pub const TARGETS: &[Target] = &[
-    parsers::JSON,
-    parsers::STREAMS,
-    parsers::SHELL,
-    parsers::ARGUMENTS,
-    parsers::CONTENT,
-    parsers::POLICY,
-    parsers::HOSTS,
-    machines::RELAY,
-    machines::CONVERSATION,
+    Target { name: "json", checks: &[json::JSON, json::JUDGE] },
+    Target { name: "http", checks: &[http::STREAMS, http::HEADERS, http::MIRRORS, http::EGRESS] },
+    Target { name: "shell", checks: &[arguments::SHELL] },
+    Target { name: "arguments", checks: &[arguments::SQL, arguments::PLACES] },
+    Target { name: "content", checks: &[content::MASKING, content::SHAPING] },
+    Target { name: "policy", checks: &[policy::FILE, policy::FRAGMENTS, policy::WRITING] },
+    Target { name: "hosts", checks: &[hosts::HOOKS, hosts::CONFIGS, hosts::LAUNCHERS] },
+    Target { name: "relay", checks: &[relay::RELAY, relay::BRIDGE] },
+    Target { name: "conversation", checks: &[conversation::CONVERSATION, conversation::QUEUE] },
 ];
+
+impl Target {
+    /// The first byte of `input` chooses the check that gets the rest.
+    pub fn run(&self, input: &[u8]) {
+        if let Some((choice, rest)) = input.split_first() {
+            (self.checks[usize::from(*choice) % self.checks.len()].check)(rest);
+        }
+    }
+
+    pub fn seeds(&self) -> impl Iterator<Item = Vec<u8>> {
+        let numbered = (0..).zip(self.checks);
+        numbered.flat_map(|(choice, check)| check.seeds.iter().map(move |seed| [&[choice], seed.as_bytes()].concat()))
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -32,12 +58,13 @@ mod tests {
     fn seeds_and_their_mutations_pass() {
         let mut rng = fastrand::Rng::with_seed(11);
         for target in super::TARGETS {
-            target.seeds.iter().for_each(|seed| (target.check)(seed.as_bytes()));
+            let seeds = Vec::from_iter(target.seeds());
+            seeds.iter().for_each(|seed| target.run(seed));
             for _ in 0..100 {
-                let [seed, other] = [(); 2].map(|()| target.seeds[rng.usize(..target.seeds.len())].as_bytes());
+                let [seed, other] = [(); 2].map(|()| &seeds[rng.usize(..seeds.len())]);
                 let (at, from) = (rng.usize(..seed.len()), rng.usize(..other.len()));
                 let piece = &other[from..other.len().min(from + rng.usize(..12))];
-                (target.check)(&[&seed[..at], piece, &seed[seed.len().min(at + rng.usize(..4))..]].concat());
+                target.run(&[&seed[..at], piece, &seed[seed.len().min(at + rng.usize(..4))..]].concat());
             }
         }
     }

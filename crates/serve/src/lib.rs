@@ -5,6 +5,8 @@
 
 pub mod access;
 mod bridge;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gateway;
 mod http;
 mod json;

@@ -38,7 +38,7 @@ pub(super) fn short_hash(secret: &str) -> String {
 }
 
 /// The credential that a request shows. One in its URL is never looked at.
-pub(super) fn in_headers(headers: &HeaderMap) -> Result<&str, Denied> {
+pub(crate) fn in_headers(headers: &HeaderMap) -> Result<&str, Denied> {
     let bearer = only(headers, AUTHORIZATION.as_str())?.and_then(|value| value.split_once(' '));
     let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
     match (bearer, only(headers, "x-api-key")?) {

@@ -11,7 +11,7 @@ use super::Realm;
 
 /// No message quotes a credential.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Denied {
+pub(crate) enum Denied {
     #[error("send a token or an API key as `Authorization: Bearer`")]
     Anonymous,
     #[error("{0}")]

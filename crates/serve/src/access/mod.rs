@@ -3,7 +3,7 @@
 //! A credential is an API key or an issuer's token. What either stands for is worked out once, so a request costs one
 //! hash and one lookup. Nothing here is state of one replica: questions, sign-ins and the stop switch are in the log.
 
-mod credential;
+pub(crate) mod credential;
 mod denied;
 mod endpoints;
 mod identity;

@@ -103,7 +103,7 @@ impl Access {
         format!("{prefix}{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
     }
 
-    pub(super) fn cookie_in<'h>(&self, headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    pub(crate) fn cookie_in<'h>(&self, headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
         let start = format!("{}{name}=", self.cookie_prefix());
         let lines = headers.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
         lines.flat_map(|line| line.split(';')).find_map(|cookie| cookie.trim().strip_prefix(&start))

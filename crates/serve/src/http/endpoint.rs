@@ -206,7 +206,7 @@ fn request_id<'m>(message: &'m Message<'_>) -> Option<&'m Id> {
     if let Kind::Request { id, .. } = &message.kind { id.as_ref() } else { None }
 }
 
-fn accepts(headers: &HeaderMap, needed: &[&str]) -> Result<(), Refusal> {
+pub(crate) fn accepts(headers: &HeaderMap, needed: &[&str]) -> Result<(), Refusal> {
     let covers = |offer: &str, wanted: &str| {
         offer == "*/*"
             || offer.eq_ignore_ascii_case(wanted)

@@ -15,7 +15,7 @@ use crate::json::{CAPABILITIES, VERSION};
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
 
 /// Whether the revision is one that the upstream speaks is for the upstream to say.
-pub(super) fn check(headers: &HeaderMap, method: &str, params: Option<Json<'_>>) -> Result<(), Refusal> {
+pub(crate) fn check(headers: &HeaderMap, method: &str, params: Option<Json<'_>>) -> Result<(), Refusal> {
     let field = |name| params.and_then(|params| params.get(name));
     let meta = field("_meta").filter(|meta| meta.get(CAPABILITIES).is_some_and(Json::is_object));
     let Some(version) = meta.and_then(|meta| meta.text(VERSION)) else {

@@ -1,10 +1,10 @@
 //! The gateway's HTTP side: which request goes where.
 
 mod body;
-mod endpoint;
-mod envelope;
+pub(crate) mod endpoint;
+pub(crate) mod envelope;
 mod listener;
-mod origins;
+pub(crate) mod origins;
 mod reply;
 mod socket;
 

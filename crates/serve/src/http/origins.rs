@@ -11,7 +11,7 @@ use super::reply::Refusal;
 use crate::gateway::Gateway;
 
 /// Returns the request's origin, if that is another site which the policy allows.
-pub(super) fn check(gateway: &Gateway, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
+pub(crate) fn check(gateway: &Gateway, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
     let policy = gateway.gate.policy();
     let public = policy.settings.auth.url.as_ref().map(|url| url.0.as_str());
     let own = Own { serve: &policy.settings.serve, public, is_loopback: gateway.is_loopback };

@@ -133,7 +133,7 @@ fn status_of(code: i64) -> StatusCode {
 }
 
 /// A request that reaches no upstream.
-pub(super) struct Refusal {
+pub(crate) struct Refusal {
     status: StatusCode,
     code: Code,
     id: Option<Box<Id>>,

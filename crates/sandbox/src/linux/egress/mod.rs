@@ -4,8 +4,9 @@
 //! that changes its address leads anywhere else.
 
 mod hosts;
+mod request;
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::process::Command;
 use std::sync::Arc;
@@ -13,11 +14,11 @@ use std::thread;
 use std::time::Duration;
 
 pub use hosts::HostList;
+use request::{Request, read_request};
 
 use super::reporter::{Remedy, Reporter};
 use crate::ActionKind::Connect;
 
-const MAX_HEAD: u64 = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Starts the proxy and points `command` at it. Where there is no loopback interface, there is no network either.
@@ -39,13 +40,6 @@ pub fn start(hosts: Arc<HostList>, reporter: Arc<Reporter>, command: &mut Comman
         }
     };
     thread::Builder::new().spawn(accept).ok().map(|_| address)
-}
-
-struct Request {
-    host: String,
-    port: u16,
-    /// The head to send on; `None` for a tunnel.
-    head: Option<Vec<u8>>,
 }
 
 fn serve(mut client: &TcpStream, hosts: &HostList, reporter: &Reporter) -> io::Result<()> {
@@ -83,35 +77,6 @@ fn serve(mut client: &TcpStream, hosts: &HostList, reporter: &Reporter) -> io::R
         pump(from_client, &upstream);
         Ok(())
     })
-}
-
-fn read_request(client: &mut impl BufRead) -> Option<Request> {
-    let mut limited = client.take(MAX_HEAD);
-    let mut next_line = || {
-        let mut line = Vec::new();
-        limited.read_until(b'\n', &mut line).ok()?;
-        line.ends_with(b"\n").then_some(line)
-    };
-    let first = String::from_utf8(next_line()?).ok()?;
-    let mut headers = Vec::new();
-    while let Some(line) = Some(next_line()?).filter(|line| !line.trim_ascii().is_empty()) {
-        let lower = line.to_ascii_lowercase();
-        if !lower.starts_with(b"proxy-") && !lower.starts_with(b"connection:") {
-            headers.extend(line);
-        }
-    }
-    let [method, target, version] = first.split_ascii_whitespace().collect::<Vec<_>>().try_into().ok()?;
-    if method == "CONNECT" {
-        let (host, port) = hosts::split_port(target)?;
-        return Some(Request { host, port: port?, head: None });
-    }
-    let address = target.strip_prefix("http://")?;
-    let (authority, path) = address.split_at(address.find(['/', '?']).unwrap_or(address.len()));
-    let (host, port) = hosts::split_port(authority)?;
-    let first = format!("{method} /{} {version}\r\n", path.strip_prefix('/').unwrap_or(path));
-    // One request a connection: the client's next may be for another host.
-    let head = [first.as_bytes(), &headers, b"Connection: close\r\n\r\n"].concat();
-    Some(Request { host, port: port.unwrap_or(80), head: Some(head) })
 }
 
 fn refuse(mut client: &TcpStream, status: &str, reason: &str) -> io::Result<()> {

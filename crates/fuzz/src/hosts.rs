@@ -1,0 +1,69 @@
+//! What hosts send and keep.
+
+#[path = "../../sandbox/src/host/launchers.rs"]
+mod launchers;
+
+use std::path::Path;
+
+use callgate_hosts::config::{Change, Document};
+use callgate_hosts::hook::{Answer, Dialect, Hook};
+use callgate_proxy::ServerCommand;
+use serde_json::{Value, json};
+
+use crate::Check;
+
+pub const HOOKS: Check = Check {
+    seeds: &[
+        r#"{"session_id":"s","cwd":"/p","hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}"#,
+        r#"{"hook_event_name":"PostToolUse","tool_name":"mcp__a__b","tool_input":{},"tool_response":[{"text":"\ud800"}]}"#,
+    ],
+    check: |input| {
+        for hook in Dialect::ALL.into_iter().filter_map(|dialect| Hook::read(dialect, input).ok()) {
+            let reply = hook.reply(Answer::Refuse("no".into()));
+            assert!(reply.stdout.is_empty() || serde_json::from_str::<Value>(&reply.stdout).is_ok());
+        }
+    },
+};
+
+/// An edit changes what it names and nothing else.
+pub const CONFIGS: Check = Check {
+    seeds: &[
+        "\u{feff}{ // mine\r\n  \"mcpServers\": {\"a\": {\"command\": \"npx\", \"args\": [\"-y\",]}},\r\n}",
+        "# mine\n[mcp_servers.a]\ncommand = \"npx\" # here\nargs = [\"-y\"]\n",
+    ],
+    check: |input| {
+        let Ok(text) = str::from_utf8(input) else { return };
+        for path in ["config.json", "config.toml"].map(Path::new) {
+            let Ok(mut document) = Document::parse(path, text) else { continue };
+            let (mut expected, added) = (document.value(), json!("new"));
+            if expected.is_object() && document.change(&["added"], Change::Set(&added)).is_ok() {
+                expected["added"] = added.clone();
+                assert_eq!(Document::parse(path, &document.text()).unwrap().value(), expected);
+            }
+            for servers in ["mcpServers", "mcp_servers"] {
+                let Some(Value::Array(words)) = expected.pointer_mut(&format!("/{servers}/a/args")) else { continue };
+                if document.change(&[servers, "a", "args"], Change::Insert(0, &added)).is_ok() {
+                    words.insert(0, added.clone());
+                    assert_eq!(Document::parse(path, &document.text()).unwrap().value(), expected);
+                }
+            }
+        }
+    },
+};
+
+/// A server's command line, a word a line. It is only read, and always gives a name.
+pub const LAUNCHERS: Check = Check {
+    seeds: &[
+        "npx\n-y\n--package=@scope/server@1.2\nserver",
+        "bash\n-lc\ncd 'a b' && X=$(y) uv run --directory c --with d[e]==1 server.py | tee log",
+        "docker\nrun\n-it\n-e\nA\nregistry.example:5000/a/b:1@sha256:0",
+        "env\nA=1\nnpx\nmcp-remote\nhttps://a.example/mcp",
+        "python3\n-m\nuvx\n--from\ngit+https://a.example/b.git@c#d",
+    ],
+    check: |input| {
+        let words = Vec::from_iter(String::from_utf8_lossy(input).split('\n').map(String::from));
+        launchers::is_launcher(&words[0], &words);
+        let arguments = words[1..].iter().map(Into::into).collect();
+        assert!(!ServerCommand { name: None, program: (&words[0]).into(), arguments }.name().is_empty());
+    },
+};
