@@ -10,7 +10,7 @@ use super::functions::{note_body, note_function};
 use super::{Analysis, Hazard};
 
 /// Words that start a change, also in the middle of a statement.
-const GRAVE: &[&str] = &[
+pub const GRAVE: &[&str] = &[
     "insert", "update", "delete", "merge", "into", "drop", "truncate", "alter", "create", "grant", "revoke", "exec",
     "execute", "shutdown",
 ];

@@ -3,6 +3,7 @@
 //! Dialects disagree on where strings and comments end, so text that is one harmless statement to one database can be
 //! two to another. Unless the dialect is known, such text is read in each of the main ones, and every reading counts.
 
+mod bulk;
 mod functions;
 mod keywords;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use sqlparser::dialect::{self, Dialect};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
-/// Longer text is refused: the tree of one statement can take a thousand times as much memory.
+/// Longer text is refused: its tokens can take a hundred times as much memory.
 pub const MOST_BYTES: usize = 1 << 20;
 /// The parser nests `a + b + c` without counting, and freeing such a tree recurses once for each operator.
 const LONGEST_CHAIN: usize = 8000;
@@ -104,8 +105,9 @@ fn read(sql: &str, dialect: Option<&str>, nesting: usize) -> Result<Analysis, St
         check_depth(&tokens, nesting)?;
         let skim = keywords::skim(&tokens, whole);
         // The parser spends a few levels on each pair of brackets.
-        let parser = Parser::new(&*dialect).with_recursion_limit(nesting * 4).with_tokens_with_locations(tokens);
-        match whole.then(|| with_statements(parser, analysis.clone())).flatten() {
+        let parser = Parser::new(&*dialect).with_recursion_limit(nesting * 4);
+        let tokens = whole.then(|| bulk::reduced(tokens)).flatten();
+        match tokens.and_then(|tokens| with_statements(parser.with_tokens_with_locations(tokens), analysis.clone())) {
             Some(extended) => {
                 analysis = extended;
                 ambiguous &= !skim.is_postgresql_only();

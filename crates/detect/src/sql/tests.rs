@@ -233,3 +233,23 @@ fn only_a_plainly_temporary_table_may_be_dropped() {
         ],
     );
 }
+
+#[test]
+fn long_lists_of_data_hide_nothing_and_other_long_statements_get_no_tree() {
+    let (rows, ids) = ("(-1, 'a', now()), ".repeat(2000), "1, ".repeat(9000));
+    for (long, short) in [
+        (format!("INSERT INTO t VALUES {rows}(2) RETURNING a, b"), "INSERT INTO t VALUES (2)"),
+        (format!("DELETE FROM t WHERE id IN ({ids}2)"), "DELETE FROM t WHERE id IN (2)"),
+        (format!("DELETE FROM t WHERE 1 IN ({ids}2)"), "DELETE FROM t WHERE 1 IN (2)"),
+        (format!("SELECT 1 IN ({ids}(SELECT a FROM u), 2) FROM t"), "SELECT 1 FROM t, u"),
+        (format!("SELECT 1 IN ({ids}pg_read_file('a'), 2)"), "SELECT pg_read_file('a')"),
+        (format!("SELECT * FROM (VALUES {rows}(2)) v, (u), t; DROP TABLE w"), "SELECT * FROM u, t; DROP TABLE w"),
+    ] {
+        let [long, short] = [&long, short].map(|sql| analyse(sql, Some("sqlite"), 128));
+        assert_eq!(long, short);
+    }
+    let wide = format!("SELECT * FROM {}t", "t,".repeat(9000));
+    assert_eq!(of(&wide), Analysis { hides_tables: true, ..Analysis::default() });
+    all_have(Drop, &[&format!("{wide}; DROP TABLE t")]);
+    all_have(Unreadable, &[&format!("WITH d AS (DELETE FROM u RETURNING *) {wide}")]);
+}
