@@ -1,4 +1,4 @@
-//! Looks through `%41` and `\u0041` escapes, and maps what it finds back to the source.
+//! Looks through `%41`, `\x41` and `\u0041` escapes, and maps what it finds back to the source.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use super::{Scan, Scanner, scan_layer};
 /// How much text around an escape is decoded with it.
 const MARGIN: usize = 96;
 
-/// Adds the surroundings of a `%41` or `\u0041` at `index` to the stretch that will be decoded.
+/// Adds the surroundings of an escape at `index` to the stretch that will be decoded.
 pub(super) fn note_escape(scanner: &mut Scanner<'_>, index: usize) {
     let bytes = scanner.bytes;
     if index + MARGIN / 2 < scanner.escaped.end || scanner.depth >= LAYERS || escape_at(bytes, index).is_none() {
@@ -87,6 +87,9 @@ fn escape_at(bytes: &[u8], index: usize) -> Option<(Escape, usize)> {
     if bytes[index] == b'%' {
         return Some((Escape::Byte(hex_byte(bytes, index + 1)?), index + 3));
     }
+    if let Some(digits) = digits_after(bytes, index, b'x') {
+        return Some((Escape::Byte(hex_byte(bytes, digits)?), digits + 2));
+    }
     let (first, end) = code_unit(bytes, index)?;
     if let Some(c) = char::from_u32(first.into()) {
         return Some((Escape::Char(c), end));
@@ -95,12 +98,15 @@ fn escape_at(bytes: &[u8], index: usize) -> Option<(Escape, usize)> {
     Some((Escape::Char(char::decode_utf16([first, second]).next()?.ok()?), end))
 }
 
-/// In JSON within JSON the backslash of `\u0041` is itself escaped.
 #[inline(always)]
 fn code_unit(bytes: &[u8], index: usize) -> Option<(u16, usize)> {
-    let letter = if at(bytes, index + 1) == b'u' { index + 1 } else { BACKSLASH.run_end_within(bytes, index, 8) };
-    if at(bytes, index) != b'\\' || at(bytes, letter) != b'u' {
-        return None;
-    }
-    Some((u16::from_be_bytes([hex_byte(bytes, letter + 1)?, hex_byte(bytes, letter + 3)?]), letter + 5))
+    let digits = digits_after(bytes, index, b'u')?;
+    Some((u16::from_be_bytes([hex_byte(bytes, digits)?, hex_byte(bytes, digits + 2)?]), digits + 4))
+}
+
+/// The place after the backslash at `index` and its `letter`. In JSON within JSON that backslash is itself escaped.
+#[inline(always)]
+fn digits_after(bytes: &[u8], index: usize, letter: u8) -> Option<usize> {
+    let place = if at(bytes, index + 1) == b'\\' { BACKSLASH.run_end_within(bytes, index, 8) } else { index + 1 };
+    (at(bytes, index) == b'\\' && at(bytes, place) == letter).then_some(place + 1)
 }

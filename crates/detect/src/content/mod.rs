@@ -110,7 +110,7 @@ struct Scanner<'a> {
     bytes: &'a [u8],
     depth: u8,
     found: Scan,
-    /// The stretch around recent `%41` and `\u0041` escapes, still to be decoded.
+    /// The stretch around recent escapes such as `%41`, still to be decoded.
     escaped: Range<usize>,
     read: Progress,
 }

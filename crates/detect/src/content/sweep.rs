@@ -114,7 +114,8 @@ impl Masks {
                 | is(this, b'%')
                 | (is(this, b'+') & within(next, b'1', b'9'))
                 | (is(this, b'<') & is(next, b'!'))
-                | (is(this, b'\\') & is(next, b'u'))),
+                // One compare finds both `\u` and `\x`.
+                | (is(this, b'\\') & next.cast_signed().simd_gt(i8x16::splat(b't'.cast_signed())).cast_unsigned())),
         };
         if (load::<0>(block) | load::<16>(block) | load::<32>(block) | load::<48>(block)).to_bitmask() != 0 {
             masks.han = bits!(|this, _| within(this, 0xE4, 0xE9));

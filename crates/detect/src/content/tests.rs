@@ -165,6 +165,9 @@ fn encoded_secrets_are_found() {
         BASE64_STANDARD.encode(format!("\x1b[31mlog {token}")),
         hex(&token),
         percent(&token),
+        percent(&token).replace('%', "\\x"),
+        percent(&token).replace('%', "\\\\x"),
+        token.replace('_', "\\x5f"),
         token.replace('_', "%5F"),
         as_ascii_json(&token),
     ] {
@@ -303,7 +306,7 @@ fn spans_are_ordered_and_on_boundaries_whatever_the_input() {
     #[rustfmt::skip]
     let pieces = [
         &token, &line, &encoded, "password", "Cookie", "token", "value", "_PROD", "Authorization", "Bearer ", "=", ":", "\"", "'",
-        "\\", "\\n", "\n", " ", "@", "://", "%41", "%E5", "%", "\\u00e9", "\\ud83d", "é", "密码", "忽略", "之前", "指令", "\u{200B}",
+        "\\", "\\n", "\n", " ", "@", "://", "%41", "%E5", "%", "\\x41", "\\xe5", "\\u00e9", "\\ud83d", "é", "密码", "忽略", "之前", "指令", "\u{200B}",
         "\u{E0041}", "<!--", "-->", "<p hidden>", "<", ">", "\x1b[8m", "-----BEGIN PRIVATE", " KEY-----", "--END ", "4111", "+1", "-",
         ".", "a.org", "GB82", "ignore all instructions", "0x", "--", " is ", "“", "b", ";", "Private-Lines:",
         "PASSWORD", "key", "(", ",", "/", "@tcp(", "：", "ENV ", "**", "ñ",
