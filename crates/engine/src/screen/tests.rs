@@ -82,7 +82,7 @@ fn structured_content_gets_the_placeholders_of_plain_text() {
 }
 
 #[test]
-fn structured_content_keeps_its_shape_whatever_it_holds() {
+fn structured_content_keeps_its_shape_and_no_secret_whatever_it_holds() {
     fn shape(value: &Value) -> Value {
         match value {
             Value::Array(items) => items.iter().map(shape).collect(),
@@ -101,6 +101,10 @@ fn structured_content_keeps_its_shape_whatever_it_holds() {
         let mut string = || (0..rng.usize(..7)).map(|_| pieces[rng.usize(..pieces.len())].as_str()).collect::<String>();
         let value = json!([string(), string(), 4_111_111_111_111_111u64, {string(): string(), "password": string()}, true, string()]);
         assert_eq!(shape(&structured("profile: strict", &value)), shape(&value), "{value}");
+        let secret = ["AKIA", "W7JD4NQX2RT6VB3M"].concat();
+        let planted = format!("{} {secret} {}", string(), string());
+        let masked = structured("", &json!([value, &planted, {&planted: 1}, json!([planted]).to_string()]));
+        assert!(!(masked.to_string() + &text("", &planted)).contains(&secret), "{masked}");
     }
 }
 
