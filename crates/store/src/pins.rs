@@ -93,6 +93,12 @@ impl Store {
         )
     }
 
+    /// The accepted tool names of all servers with this name.
+    pub fn accepted_tools(&self, server: &str) -> Result<Vec<String>> {
+        let names = "SELECT DISTINCT substr(item, 6) FROM pins WHERE server = ?1 AND accepted AND item LIKE 'tool:%'";
+        self.database.all(names, params![server], |row| row.text(0))
+    }
+
     /// The accepted tool names of every server with another name.
     pub fn foreign_tools(&self, identity: &str, server: &str) -> Result<Vec<String>> {
         // Two ranges of the key step over the server's own rows, which each further page of its list would read again.

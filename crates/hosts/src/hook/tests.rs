@@ -207,9 +207,8 @@ fn a_servers_records_are_read_whole_and_its_texts_one_by_one() {
 
 #[test]
 fn a_server_is_known_by_the_hosts_spelling_of_its_name() {
-    let spelled = Provider::Server("my_db".into());
-    assert_eq!(
-        ["my_db", "my-db", "myxdb", "my", "my_db_2"].map(|name| spelled.is_server(name)),
-        [true, true, false, false, false]
-    );
+    let names = ["my_db", "my.db", "my-db", "myxdb", "my", "my_db_2"];
+    for (dialect, alike) in [(Dialect::Codex, 3), (Dialect::ClaudeCode, 2)] {
+        assert_eq!(Vec::from_iter(names.into_iter().filter(|name| dialect.spells(name, "my_db"))), names[..alike]);
+    }
 }

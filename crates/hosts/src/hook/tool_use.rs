@@ -28,13 +28,13 @@ pub enum Provider {
     Unnamed,
 }
 
-impl Provider {
-    /// Whether this is the server with `name`. Hosts turn what a model cannot spell into underscores.
-    pub fn is_server(&self, name: &str) -> bool {
-        let alike =
-            |(spelled, real): (char, char)| spelled == real || (spelled == '_' && !real.is_ascii_alphanumeric());
-        let Self::Server(spelled) = self else { return false };
-        spelled.chars().count() == name.chars().count() && spelled.chars().zip(name.chars()).all(alike)
+impl Dialect {
+    /// Whether the host may give the name `real` as `spelled`. What a model cannot spell becomes an underscore, and only
+    /// Codex counts the hyphen among that.
+    pub fn spells(self, real: &str, spelled: &str) -> bool {
+        let is_kept = |real: char| real.is_ascii_alphanumeric() || (real == '-' && self != Self::Codex);
+        let alike = |(real, spelled): (char, char)| spelled == real || (spelled == '_' && !is_kept(real));
+        spelled.chars().count() == real.chars().count() && real.chars().zip(spelled.chars()).all(alike)
     }
 }
 

@@ -99,16 +99,20 @@ impl Tools<'_> {
     /// Whether a `wrap` under the same host sees this call too. It knows the tool's schema, so it alone decides.
     fn is_wrapped(&self, provider: &Provider, tool: &str) -> Result<bool> {
         let Provider::Server(spelled) = provider else { return Ok(false) };
-        let mut wrapped = self.gate.wrapped_servers(self.party.host)?;
-        wrapped.retain(|it| provider.is_server(&it.server) && callgate_sandbox::host::is_running(it.pid, it.started));
-        // An unwrapped `a_b` could pass for a wrapped `a-b`. Copilot's names do not even show where the server's ends.
-        let is_certain = self.hook.dialect != Dialect::Copilot && wrapped.iter().any(|it| it.server == *spelled);
-        let is_pinned = || {
-            self.gate
-                .with_log(|store| store.foreign_tools(HOST, HOST))
-                .map(|pinned| pinned.iter().any(|name| name == tool))
+        let (dialect, mut wrapped) = (self.hook.dialect, self.gate.wrapped_servers(self.party.host)?);
+        wrapped
+            .retain(|it| dialect.spells(&it.server, spelled) && callgate_sandbox::host::is_running(it.pid, it.started));
+        // `a_b` may stand for another server than ours. Copilot's names do not even show where the server's ends.
+        let is_certain = dialect != Dialect::Copilot && !spelled.contains('_');
+        let offers = |server| -> Result<bool> {
+            Ok(self.gate.with_log(|store| store.accepted_tools(server))?.iter().any(|name| dialect.spells(name, tool)))
         };
-        Ok(is_certain || (!wrapped.is_empty() && is_pinned()?))
+        for candidate in &wrapped {
+            if is_certain || offers(&candidate.server)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Cursor names a server before its call but not after it.

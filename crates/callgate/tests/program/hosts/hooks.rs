@@ -68,10 +68,20 @@ fn a_command_from_a_wrapped_servers_result_is_held_and_that_call_is_counted_once
 
 #[test]
 fn an_unwrapped_server_does_not_pass_for_a_wrapped_one_of_a_like_name() {
-    let scratch = Scratch::new();
-    let _wrapped = scratch.wrap("my-tracker", &[tool("get_issue", "Reads an issue.", &["id"])]);
-    Agent::new(&scratch, "claude-code").calls_mcp("my_tracker", "get_note", &json!({}), || "A note.".into());
-    assert_eq!(events(&scratch, "call").len(), 1);
+    // The hook sees `my_tracker` each time, and decides the calls that cannot be the wrapped server's.
+    for (dialect, wrapped, called, decided) in [
+        ("claude-code", "my-tracker", "get_issue", 1),
+        ("claude-code", "my_tracker", "get_issue", 0),
+        ("codex", "my-tracker", "get_issue", 0),
+        ("codex", "my-tracker", "get_note", 1),
+        ("codex", "my_tracker", "get_note", 1),
+    ] {
+        let scratch = Scratch::new();
+        let _wrapped = scratch.wrap(wrapped, &[tool("get_issue", "Reads an issue.", &["id"])]);
+        let _other = scratch.wrap("notes", &[tool("get_note", "Reads a note.", &["id"])]);
+        Agent::new(&scratch, dialect).calls_mcp("my_tracker", called, &json!({}), || "A note.".into());
+        assert_eq!(events(&scratch, "call").len(), decided, "{dialect} {wrapped} {called}");
+    }
 }
 
 #[test]
