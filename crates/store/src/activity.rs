@@ -24,13 +24,31 @@ pub struct Hour {
     pub findings: BTreeMap<(String, Verdict), u64>,
     /// Calls by the microseconds that deciding took, rounded up by at most a quarter.
     pub delays: BTreeMap<u32, u64>,
+    /// The allowed calls that had been counted as a question before. Stored after the rest, where older logs have nothing.
+    #[serde(skip)]
+    approved: BTreeMap<(String, String), u64>,
 }
 
 impl Hour {
+    pub fn starting(start: Timestamp) -> Self {
+        Self { start, ..Self::default() }
+    }
+
+    /// As `calls`, with an approved call under `Ask` alone.
+    pub fn distinct_calls(&self) -> impl Iterator<Item = (&(String, String, Verdict), u64)> {
+        self.calls.iter().map(|(key @ (server, tool, verdict), calls)| {
+            let approved = self.approved.get(&(server.clone(), tool.clone())).filter(|_| *verdict == Verdict::Allow);
+            (key, calls.saturating_sub(approved.copied().unwrap_or_default()))
+        })
+    }
+
     /// Adds one event.
     pub fn count(&mut self, body: &Body) {
         if let Body::Call(call) = body {
             *self.calls.entry((call.server.clone(), call.tool.clone(), call.verdict)).or_default() += 1;
+            if call.approval.is_some() && call.verdict == Verdict::Allow {
+                *self.approved.entry((call.server.clone(), call.tool.clone())).or_default() += 1;
+            }
             if call.micros != 0 {
                 let step = 1 << call.micros.ilog2().saturating_sub(2);
                 *self.delays.entry(call.micros.checked_next_multiple_of(step).unwrap_or(u32::MAX)).or_default() += 1;
@@ -48,10 +66,12 @@ impl Hour {
         add(&mut self.calls, other.calls);
         add(&mut self.findings, other.findings);
         add(&mut self.delays, other.delays);
+        add(&mut self.approved, other.approved);
     }
 
     fn read(row: &dyn Row) -> Result<Self> {
-        postcard::from_bytes(row.bytes(0)?).map_err(|_| StoreError::Damaged)
+        let (hour, rest) = postcard::take_from_bytes(row.bytes(0)?).map_err(|_| StoreError::Damaged)?;
+        Ok(Self { approved: postcard::from_bytes(rest).unwrap_or_default(), ..hour })
     }
 }
 
@@ -68,7 +88,7 @@ impl Hours {
 
     fn count(&mut self, entry: &Entry) {
         let start = start_of(entry.event.at);
-        let (hour, _, last) = self.0.entry(start).or_insert_with(|| (Hour { start, ..Hour::default() }, entry.id, 0));
+        let (hour, _, last) = self.0.entry(start).or_insert_with(|| (Hour::starting(start), entry.id, 0));
         hour.count(&entry.event.body);
         *last = entry.id;
     }
@@ -92,7 +112,7 @@ impl Store {
         let stored = self.database.all(stored, params![starts.start, starts.end], Hour::read)?;
         let mut hours: BTreeMap<_, _> = stored.into_iter().map(|hour| (hour.start, hour)).collect();
         for (start, (hour, ..)) in recent.0.into_iter().filter(|(start, _)| starts.contains(start)) {
-            hours.entry(start).or_insert_with(|| Hour { start, ..Hour::default() }).add(hour);
+            hours.entry(start).or_insert_with(|| Hour::starting(start)).add(hour);
         }
         Ok(hours.into_values().collect())
     }
@@ -105,7 +125,12 @@ impl Store {
             hour.add(stored.unwrap_or_default());
             self.database.execute(
                 "INSERT INTO hours VALUES (?1, ?2, ?3, ?4) ON CONFLICT (start) DO UPDATE SET last_id = ?3, counts = ?4",
-                params![start, first, last, &postcard::to_stdvec(&hour).map_err(io::Error::other)?[..]],
+                params![
+                    start,
+                    first,
+                    last,
+                    &postcard::to_stdvec(&(&hour, &hour.approved)).map_err(io::Error::other)?[..]
+                ],
             )?;
         }
         Ok(())

@@ -57,6 +57,22 @@ fn nothing_is_shown_or_done_without_the_token() {
 }
 
 #[test]
+fn the_overview_counts_an_approved_call_once() {
+    let scratch = Scratch::new();
+    let (mut client, id) = asking(&scratch);
+    scratch.at_terminal(&["approve", &id], "y\n").succeeds();
+    client.call("erase", json!({"id": "diary"})).runs();
+    let mut console = Console::at_terminal(&scratch);
+    console.sign_in();
+    console.get("").has(200, "100.0% of calls");
+    // By now both events are in the stored counts.
+    for _ in 0..599 {
+        client.call("get_note", json!({"id": "diary"})).runs();
+    }
+    console.get("").has(200, ">600<");
+}
+
+#[test]
 fn another_site_or_port_cannot_approve() {
     let scratch = Scratch::new();
     let (mut client, id) = asking(&scratch);

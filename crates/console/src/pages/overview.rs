@@ -96,7 +96,7 @@ pub fn show(visit: &Visit) -> Result {
 
 impl Outcomes {
     fn add(&mut self, hour: &Hour) {
-        for ((.., verdict), calls) in &hour.calls {
+        for ((.., verdict), calls) in hour.distinct_calls() {
             *match verdict {
                 Verdict::Allow => &mut self.allowed,
                 Verdict::Challenge => &mut self.challenged,

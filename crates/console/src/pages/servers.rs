@@ -7,6 +7,7 @@ use callgate_engine::Tool;
 use callgate_engine::trust::Subject;
 use callgate_gate::{Change, Review};
 use callgate_policy::{Policy, Tier, Verdict};
+use callgate_store::Hour;
 use serde_json::Value;
 
 use super::Section;
@@ -45,10 +46,10 @@ pub fn list(visit: &Visit) -> Result {
         servers.entry(pin.server).or_default().changes += 1;
     }
     let hours = visit.read(|log| log.activity(gate.now() - RECENT_HOURS * HOUR, gate.now() + 1))?;
-    for ((server, _, verdict), calls) in hours.into_iter().flat_map(|hour| hour.calls) {
-        let summary = servers.entry(server).or_default();
+    for ((server, _, verdict), calls) in hours.iter().flat_map(Hour::distinct_calls) {
+        let summary = servers.entry(server.clone()).or_default();
         summary.calls += calls;
-        summary.stopped += if verdict == Verdict::Allow { 0 } else { calls };
+        summary.stopped += if *verdict == Verdict::Allow { 0 } else { calls };
     }
     for (server, (trust, _)) in track_records(visit)? {
         servers.entry(server).and_modify(|summary| summary.trust = Some(trust));

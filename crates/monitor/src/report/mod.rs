@@ -151,7 +151,7 @@ fn hours(store: &Store, day: &Range<Timestamp>) -> Result<Vec<Hour>> {
     let whole = day.start + (-day.start).rem_euclid(HOUR)..day.end - day.end.rem_euclid(HOUR);
     let mut hours = store.activity(whole.start, whole.end)?;
     for part in [day.start..whole.start, whole.end..day.end].into_iter().filter(|part| !part.is_empty()) {
-        let mut hour = Hour { start: part.start, ..Hour::default() };
+        let mut hour = Hour::starting(part.start);
         store.walk(&Filter { since: Some(part.start), until: Some(part.end), ..Filter::default() }, |entry| {
             hour.count(&entry.event.body);
             ControlFlow::Continue(())
