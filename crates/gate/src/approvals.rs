@@ -135,6 +135,7 @@ impl Gate {
             if is_approver && state != Answered::NotYet && !is_new_veto {
                 return Err(GateError::Inapplicable(format!("question {} has been answered already", question.id)));
             }
+            self.foreseen(&ledger.store, &question.conversation, &event);
             if let Some((_, seq)) = ledger.append(&question.conversation, &event, &[])? {
                 self.observed(&ledger.store, &question.conversation, seq, &event);
                 break;

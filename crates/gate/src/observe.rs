@@ -12,6 +12,9 @@ use crate::{Gate, Result};
 
 /// Sees each call, result, answer and order that a gate has committed.
 pub trait Observer: Send + Sync {
+    /// An event is about to be appended, and may yet not be. What must outlast a kill right after that is noted here.
+    fn foresee(&self, gate: &Gate, store: &Store, conversation: &str, event: &Event);
+
     /// The call waits for this, with the log held: reach the log only through [`Recorded::store`], and wait for nobody.
     fn observe(&self, gate: &Gate, recorded: Recorded<'_>);
 }
@@ -39,6 +42,7 @@ impl Gate {
         event: &Event,
         charges: &[Charge],
     ) -> Result<(EventId, Seq)> {
+        self.foreseen(&ledger.store, &conversation.name, event);
         let (id, seq) = ledger.record(conversation, event, charges)?;
         self.observed(&ledger.store, &conversation.name, seq, event);
         Ok((id, seq))
@@ -67,6 +71,13 @@ impl Gate {
             if own.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         own.iter().for_each(|own| self.observed(store, &own.conversation_name, own.seq, order));
+    }
+
+    /// An order needs no `conversation`. An event that is queued needs none of this, since it has no findings.
+    pub(crate) fn foreseen(&self, store: &Store, conversation: &str, event: &Event) {
+        if let Some(observer) = &*self.observer.read() {
+            observer.foresee(self, store, conversation, event);
+        }
     }
 
     pub(crate) fn observed(&self, store: &Store, conversation: &str, seq: Seq, event: &Event) {

@@ -13,6 +13,7 @@ impl Gate {
     pub fn order(&self, order: Order, by: &str) -> Result<()> {
         let event = Event { at: self.now(), body: Body::Order { order, by: by.into() }, prints: Vec::new() };
         let mut ledger = self.own_ledger()?;
+        self.foreseen(&ledger.store, "", &event);
         ledger.append_order(&event)?;
         self.observed_order(&ledger.store, &event);
         Ok(())

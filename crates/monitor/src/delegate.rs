@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
+use callgate_engine::Event;
 use callgate_engine::event::Body;
 use callgate_gate::{Gate, Observer, Recorded};
-use callgate_store::EventId;
+use callgate_store::{EventId, Store};
 
 use crate::{alerts, traces};
 
@@ -50,6 +51,10 @@ impl Delegate {
 }
 
 impl Observer for Delegate {
+    fn foresee(&self, gate: &Gate, store: &Store, conversation: &str, event: &Event) {
+        alerts::incur(gate, store, conversation, event, None);
+    }
+
     fn observe(&self, gate: &Gate, recorded: Recorded<'_>) {
         let has_alerts = alerts::raise(gate, recorded, None);
         let is_traced = matches!(recorded.event.body, Body::Call(_) | Body::Result(_))

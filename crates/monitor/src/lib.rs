@@ -16,7 +16,9 @@ mod traces;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use callgate_engine::Event;
 use callgate_gate::{Gate, Observer, Recorded};
+use callgate_store::Store;
 use parking_lot::Mutex;
 
 use alerts::Couriers;
@@ -85,6 +87,10 @@ impl Monitor {
 }
 
 impl Observer for Monitor {
+    fn foresee(&self, gate: &Gate, store: &Store, conversation: &str, event: &Event) {
+        alerts::incur(gate, store, conversation, event, self.gateway.get().map(|gateway| gateway.origin.as_str()));
+    }
+
     fn observe(&self, gate: &Gate, recorded: Recorded<'_>) {
         let gateway = self.gateway.get();
         if let Some(gateway) = gateway {

@@ -10,7 +10,7 @@ use callgate_gate::{Gate, Result};
 use callgate_store::Store;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Queue, receiver};
+use super::{Queue, debts, receiver};
 
 /// How often a courier looks for what other processes have queued, and for what is due again.
 const ROUND: Duration = Duration::from_secs(1);
@@ -101,8 +101,12 @@ pub(crate) fn deliver_until_empty(gate: &Gate, latest: Timestamp) {
 pub(crate) fn any_waits(gate: &Gate) -> bool {
     let policy = gate.policy();
     let receivers = &policy.settings.monitor.alerts;
-    let waiting = || gate.with_log(|store| store.check_in_place().and_then(|()| Queue(store).waiting()));
-    !receivers.is_empty() && waiting().is_ok_and(|all| all.iter().any(|it| receivers.contains_key(&it.receiver)))
+    let waits = |store: &Store| {
+        store.check_in_place()?;
+        let queued = Queue(store).waiting()?.into_iter().map(|delivery| delivery.receiver);
+        Ok(queued.chain(debts::creditors(store)?).any(|name| receivers.contains_key(&name)))
+    };
+    !receivers.is_empty() && gate.with_log(waits).unwrap_or_default()
 }
 
 fn for_each_receiver(gate: &Gate, work: impl Fn(&mut Courier<'_>) + Sync) {
@@ -138,6 +142,7 @@ impl<'a> Courier<'a> {
         };
         let store = self.store.take().map_or_else(|| gate.open_log(), Ok)?;
         let queue = Queue(&store);
+        debts::make_good(gate, &store, self.name)?;
         for due in queue.waiting_for(self.name, gate.now())?.iter().filter(|delivery| delivery.due <= gate.now()) {
             let Some((delivery, message)) = queue.take(due, gate.now())? else { continue };
             let Err(failure) = receiver::send(gate, receiver, &delivery.id, &message) else {

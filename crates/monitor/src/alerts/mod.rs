@@ -1,21 +1,23 @@
 //! Alerts: from an event to the queue, and from there to Slack, Jira or a webhook.
 
 mod courier;
+mod debts;
 mod message;
 mod queue;
 mod receiver;
 #[cfg(test)]
 mod tests;
 
-use callgate_engine::Stop;
 use callgate_engine::event::{Answer, Body, Seq};
+use callgate_engine::{Event, Stop};
 use callgate_gate::{Gate, Held, Recorded, Result};
 use callgate_policy::settings::monitor::Receiver;
 use callgate_policy::{Policy, Verdict};
-use callgate_store::{Entry, Store};
+use callgate_store::{ConversationId, Entry, Store};
 
 pub use courier::deliver_due;
 pub(crate) use courier::{Couriers, any_waits, deliver_until_empty};
+pub(crate) use debts::incur;
 pub use message::Message;
 use queue::Awaited;
 pub use queue::{Delivery, Queue};
@@ -28,14 +30,15 @@ const SELF_TEST_TIME: i64 = 2 * 60 * 1000;
 ///
 /// `origin` is where this process serves the console, if it does.
 pub(crate) fn raise(gate: &Gate, recorded: Recorded<'_>, origin: Option<&str>) -> bool {
-    let queued = match &recorded.event.body {
-        // The stop itself has been told.
-        Body::Call(call) if Stop::refused(call) => Ok(false),
-        Body::Answer(answer) => queue_answer(gate, recorded, answer),
-        body => events::severity(body).map_or(Ok(false), |severity| queue_alert(gate, recorded, severity, origin)),
-    };
+    let queued = concerned(gate, recorded.store, recorded.conversation, recorded.event).and_then(|receivers| {
+        if receivers.is_empty() {
+            return Ok(false);
+        }
+        let is_new = queue(gate, recorded, origin)?;
+        debts::strike_out(recorded).map(|()| is_new)
+    });
     queued.unwrap_or_else(|error| {
-        gate.notify(&format!("an alert was lost, because {error}"));
+        gate.notify(&format!("an alert could not be queued yet, because {error}"));
         false
     })
 }
@@ -51,13 +54,37 @@ pub fn mute(gate: &Gate, prefix: &str) -> Result<()> {
     gate.with_log(|store| Queue(store).mute(prefix, gate.now() + SELF_TEST_TIME))
 }
 
+/// The receivers that may hear of `event`, or of the answer to it.
+fn concerned(gate: &Gate, store: &Store, conversation: &str, event: &Event) -> Result<Vec<String>> {
+    let is_question = match &event.body {
+        // The stop itself has been told.
+        Body::Call(call) if Stop::refused(call) => return Ok(Vec::new()),
+        Body::Answer(answer) => {
+            let awaited = Queue(store).awaited(&question_key(gate, conversation, answer.question)?)?;
+            return Ok(awaited.map(|awaited| [awaited.answers, awaited.rejection].concat()).unwrap_or_default());
+        }
+        body => matches!(body, Body::Call(call) if call.verdict == Verdict::Ask),
+    };
+    let Some(severity) = events::severity(&event.body) else { return Ok(Vec::new()) };
+    let policy = gate.policy();
+    let receivers =
+        policy.settings.monitor.alerts.iter().filter(|(_, receiver)| is_question || receiver.wants(severity));
+    Ok(receivers.map(|(name, _)| name.clone()).collect())
+}
+
+fn queue(gate: &Gate, recorded: Recorded<'_>, origin: Option<&str>) -> Result<bool> {
+    match &recorded.event.body {
+        Body::Answer(answer) => queue_answer(gate, recorded, answer),
+        body => events::severity(body).map_or(Ok(false), |severity| queue_alert(gate, recorded, severity, origin)),
+    }
+}
+
 fn queue_alert(gate: &Gate, recorded: Recorded<'_>, severity: Severity, origin: Option<&str>) -> Result<bool> {
     let policy = gate.policy();
     let receivers = &policy.settings.monitor.alerts;
     let question = match &recorded.event.body {
-        Body::Call(call) if call.verdict == Verdict::Ask && !receivers.is_empty() => Some(call),
-        _ if receivers.values().any(|receiver| receiver.wants(severity)) => None,
-        _ => return Ok(false),
+        Body::Call(call) if call.verdict == Verdict::Ask => Some(call),
+        _ => None,
     };
     if Queue(recorded.store).is_muted(recorded.conversation, recorded.event.at)? {
         return Ok(false);
@@ -88,7 +115,7 @@ fn queue_alert(gate: &Gate, recorded: Recorded<'_>, severity: Severity, origin: 
             message: message.clone(),
         };
         if !awaited.answers.is_empty() || !awaited.rejection.is_empty() {
-            Queue(recorded.store).await_answer(&question_key(gate, recorded, recorded.seq)?, &awaited)?;
+            Queue(recorded.store).await_answer(&question_key(gate, recorded.conversation, recorded.seq)?, &awaited)?;
         }
     }
     push(gate, recorded, &names(&|receiver| receiver.wants(severity)), &message)
@@ -96,7 +123,7 @@ fn queue_alert(gate: &Gate, recorded: Recorded<'_>, severity: Severity, origin: 
 
 /// The receivers were chosen when the question was asked: whoever answers may not have that policy.
 fn queue_answer(gate: &Gate, recorded: Recorded<'_>, answer: &Answer) -> Result<bool> {
-    let awaited = Queue(recorded.store).awaited(&question_key(gate, recorded, answer.question)?)?;
+    let awaited = Queue(recorded.store).awaited(&question_key(gate, recorded.conversation, answer.question)?)?;
     let Some(Awaited { answers, rejection, message, .. }) = awaited else { return Ok(false) };
     let message = message.answered(gate, answer, recorded.event.at);
     let is_told = push(gate, recorded, &answers, &message)?;
@@ -128,15 +155,19 @@ fn link(policy: &Policy, origin: Option<&str>) -> Option<String> {
         .or_else(|| policy.settings.auth.url.as_ref().map(|url| url.0.as_str()).or(origin).map(console))
 }
 
-fn question_key(gate: &Gate, recorded: Recorded<'_>, question: Seq) -> Result<String> {
-    Ok(gate.key()?.hash("question", format!("{question} {}", recorded.conversation).as_bytes()).to_string())
+fn question_key(gate: &Gate, conversation: &str, question: Seq) -> Result<String> {
+    Ok(gate.key()?.hash("question", format!("{question} {conversation}").as_bytes()).to_string())
 }
 
 /// An event of the same conversation, with its id.
 pub(crate) fn entry_at(recorded: Recorded<'_>, seq: Seq) -> callgate_store::Result<Option<Entry>> {
-    let conversation = match recorded.event.body {
-        Body::Order { .. } => Some(Store::ORDERS),
-        _ => recorded.store.find_conversation(recorded.conversation)?,
-    };
+    let conversation = conversation_of(recorded.store, recorded.conversation, recorded.event)?;
     Ok(conversation.map(|conversation| recorded.store.entry_at(conversation, seq)).transpose()?.flatten())
+}
+
+fn conversation_of(store: &Store, name: &str, event: &Event) -> callgate_store::Result<Option<ConversationId>> {
+    match event.body {
+        Body::Order { .. } => Ok(Some(Store::ORDERS)),
+        _ => store.find_conversation(name),
+    }
 }

@@ -1,6 +1,10 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use callgate_engine::event::Order;
+use callgate_engine::screen::Part;
+use callgate_gate::{Host, Observer, Output, Party, Reply, Request, Rulebook, Ruling};
+use serde_json::{Value, json};
 
 use super::*;
 use crate::http::Failure;
@@ -90,4 +94,61 @@ fn any_text_stays_text_and_within_the_limits_of_slack_and_jira() {
         assert!(summary.encode_utf16().count() <= 255 && !summary.contains(char::is_control));
         assert_eq!(fields["description"].as_str().unwrap().matches('{').count(), 2);
     }
+}
+
+/// The observer of a process that is killed just after each commit, if it `dies`.
+struct Mortal {
+    dies: bool,
+}
+
+impl Observer for Mortal {
+    fn foresee(&self, gate: &Gate, store: &Store, conversation: &str, event: &Event) {
+        incur(gate, store, conversation, event, Some("http://gate.example"));
+    }
+
+    fn observe(&self, gate: &Gate, recorded: Recorded<'_>) {
+        if !self.dies {
+            raise(gate, recorded, Some("http://gate.example"));
+        }
+    }
+}
+
+#[test]
+fn a_kill_between_an_event_and_its_alert_changes_nothing() {
+    const POLICY: &str = "
+        tools: {erase: deny, rename: ask}
+        results: {deny_keywords: merger}
+        approvals: {dialog: false}
+        monitor: {alerts: {team: {webhook: 'https://alerts.example', secret: s, answers: true}}}";
+    let [lasting, killed] = [false, true].map(|dies| {
+        let rulebook = Rulebook::new(Policy::parse("policy.yaml", POLICY, None).unwrap(), "me");
+        let gate = Gate::in_memory(Arc::new(rulebook), "/".into()).offline();
+        gate.set_observer(Arc::new(Mortal { dies }));
+        let recover = || {
+            assert_eq!(gate.with_log(debts::creditors).unwrap().is_empty(), !dies);
+            gate.advance_clock(3000);
+            gate.with_log(|store| Ok(debts::make_good(&gate, store, "team"))).unwrap().unwrap();
+            assert!(gate.with_log(debts::creditors).unwrap().is_empty());
+        };
+        let (host, server) = (Host { key: "host".into(), ancestors: Vec::new() }, gate.server("s", "s", &[]));
+        for tool in ["erase", "rename", "get_note"] {
+            match gate.check(Request::new(Party::of(&host), &server, tool, &json!({}))) {
+                Ruling::Run(permit) => permit.forward(|_, ticket| {
+                    let parts = [Part { text: "The merger is off.", json: false }];
+                    assert!(gate.screen(&ticket, Output { parts: &parts, ..Output::default() }).is_err());
+                }),
+                Ruling::Ask(held) => {
+                    recover();
+                    gate.answer(&held, Reply::Reject, "me").unwrap();
+                }
+                Ruling::Refuse(_) => {}
+            }
+            recover();
+        }
+        gate.order(Order::Stop { reason: "a test".into() }, "me").unwrap();
+        recover();
+        let waiting = gate.with_log(|store| Queue(store).waiting()).unwrap();
+        Vec::from_iter(waiting.into_iter().map(|it| (it.message.kind, it.message.link, it.message.repeats)))
+    });
+    assert_eq!((lasting.len(), killed), (5, lasting));
 }
