@@ -53,6 +53,12 @@ impl Store {
         }
     }
 
+    /// The pins of one item on any server, oldest first.
+    pub fn pins_of_item(&self, item: &str) -> Result<Vec<Pin>> {
+        // The inner query reads only the key's index, and so none of the other definitions.
+        self.pins_where("rowid IN (SELECT rowid FROM pins WHERE item = ?1)", params![item])
+    }
+
     /// The pins that await a person, oldest first.
     pub fn waiting_pins(&self) -> Result<Vec<Pin>> {
         self.pins_where("NOT accepted", &[])
