@@ -102,7 +102,8 @@ pub const QUEUE: Check = Check {
 
         let store = Store::open(&folder.path().join("log.db"), &key).unwrap();
         let report = store.verify().unwrap();
-        assert!(report.events <= 3 && report.problems.is_empty(), "{report:?}");
+        // The hash does not cover the flag for searches, so only verifying shows damage to that.
+        assert!(report.events <= 3 && report.problems.iter().all(|it| it.ends_with("was altered")), "{report:?}");
         store.follow(&mut { start }, |found| assert_eq!(*found, event)).unwrap();
     },
 };

@@ -309,7 +309,7 @@ fn spans_are_ordered_and_on_boundaries_whatever_the_input() {
         "\\", "\\n", "\n", " ", "@", "://", "%41", "%E5", "%", "\\x41", "\\xe5", "\\u00e9", "\\ud83d", "é", "密码", "忽略", "之前", "指令", "\u{200B}",
         "\u{E0041}", "<!--", "-->", "<p hidden>", "<", ">", "\x1b[8m", "-----BEGIN PRIVATE", " KEY-----", "--END ", "4111", "+1", "-",
         ".", "a.org", "GB82", "ignore all instructions", "0x", "--", " is ", "“", "b", ";", "Private-Lines:",
-        "PASSWORD", "key", "(", ",", "/", "@tcp(", "：", "ENV ", "**", "ñ",
+        "PASSWORD", "key", "(", ",", "/", "@tcp(", ":\\/\\", "：", "ENV ", "**", "ñ",
     ];
     let mut rng = Rng::with_seed(2);
     for _ in 0..20_000 {

@@ -232,7 +232,7 @@ pub(super) fn check_url(scanner: &mut Scanner<'_>, sign: usize) -> bool {
     let word = USER.run_start(bytes, sign, 512);
     let start = match bytes[word..sign].windows(3).rposition(|three| three == b"://") {
         Some(scheme_end) => word + scheme_end + 3,
-        None if bytes[..word].ends_with(br":\/\") => word + 1,
+        None if bytes[..word].ends_with(br":\/\") && bytes[word] == b'/' => word + 1,
         // Go's MySQL driver takes `user:password@tcp(host)`.
         None if has_at(bytes, sign, "@tcp(") => {
             word + memchr::memchr(b'=', &bytes[word..sign]).map_or(0, |equals| equals + 1)
