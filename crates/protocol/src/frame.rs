@@ -39,7 +39,8 @@ impl<R: Read> Frames<R> {
                 break searched + at + 1;
             }
             searched = unread.len();
-            if skipped.is_some() || (searched > 0 && searched > limit()) {
+            // The last byte may be the start of the line break.
+            if skipped.is_some() || (searched > 0 && searched - 1 > limit()) {
                 skipped.get_or_insert_default().feed(unread);
                 (self.start, searched) = (self.end, 0);
             }
@@ -49,7 +50,8 @@ impl<R: Read> Frames<R> {
         };
         let line = &self.buffer[self.start..self.start + length];
         self.start += length;
-        if skipped.is_some() || line.trim_ascii_end().len() > limit() {
+        let text = line.strip_suffix(b"\n").unwrap_or(line);
+        if skipped.is_some() || text.strip_suffix(b"\r").unwrap_or(text).len() > limit() {
             let mut salvage = skipped.unwrap_or_default();
             salvage.feed(line);
             return Ok(Some(Frame::TooLarge(salvage.finish())));
@@ -87,6 +89,16 @@ mod tests {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
             let most = self.1.usize(1..30_000).min(buffer.len());
             self.0.read(&mut buffer[..most])
+        }
+    }
+
+    #[test]
+    fn the_limit_counts_all_but_the_line_break_wherever_a_line_is_cut() {
+        for (line, fits) in [("1234\r\n", true), ("1234\n", true), ("1234 \n", false), ("12   \r\n", false)] {
+            for (first, second) in (0..line.len()).map(|cut| line.as_bytes().split_at(cut)) {
+                let is_line = matches!(Frames::new(first.chain(second)).read(|| 4), Ok(Some(Frame::Line(_))));
+                assert_eq!(is_line, fits, "{line:?} after {first:?}");
+            }
         }
     }
 
