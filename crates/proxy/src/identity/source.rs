@@ -111,10 +111,8 @@ impl Source {
         if let Some(host) = &self.upstream {
             return host.clone();
         }
-        if self.kind == Kind::Local {
-            return local_name(Path::new(&self.id));
-        }
-        short_name(&self.id)
+        let name = if self.kind == Kind::Local { local_name(Path::new(&self.id)) } else { short_name(&self.id) };
+        if name.is_empty() { "server".into() } else { name }
     }
 }
 

@@ -49,7 +49,7 @@ fn no_command_line_causes_a_panic() {
     for _ in 0..3000 {
         let mut word = || words[random.usize(..words.len())];
         let line: String = (0..7).flat_map(|index| [word(), if index % 3 == 2 { " " } else { "|" }]).collect();
-        source_of(&line).name();
+        assert_ne!(source_of(&line).name(), "", "{line}");
     }
     source_of(&"env|".repeat(100_000));
 }
