@@ -253,10 +253,11 @@ impl<'a> Hearing<'a> {
         }
         let seq = match known.or_else(|| may_queue.then(|| ledger.enqueue(&conversation.name, &event))?) {
             Some(seq) => seq,
-            None => match ledger.append(&conversation.name, &event, charges)? {
-                Some((_, seq)) => seq,
-                None => return Ok(None),
-            },
+            None => {
+                self.gate.foreseen(&ledger.store, &conversation.name, &event);
+                let Some((_, seq)) = ledger.append(&conversation.name, &event, charges)? else { return Ok(None) };
+                seq
+            }
         };
         if known.is_none() {
             self.gate.observed(&ledger.store, &conversation.name, seq, &event);
