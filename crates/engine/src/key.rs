@@ -6,16 +6,25 @@ use serde_json::Value;
 
 /// Keys fingerprints, placeholders and call digests, so that a copy of the log cannot confirm guesses.
 #[derive(Clone)]
-pub struct Key([u8; 32]);
+pub struct Key {
+    secret: [u8; 32],
+    /// The seed of the fingerprints, which every call needs.
+    prints: [u8; 32],
+}
 
 impl Key {
     pub fn new(bytes: [u8; 32]) -> Self {
-        Self(bytes)
+        let key = Self { secret: bytes, prints: [0; 32] };
+        Self { prints: key.hash("flow prints", &[]).into(), ..key }
     }
 
     /// From a long random text.
     pub fn from_secret(secret: &str) -> Self {
-        Self(blake3::derive_key("callgate installation key", secret.as_bytes()))
+        Self::new(blake3::derive_key("callgate installation key", secret.as_bytes()))
+    }
+
+    pub(crate) fn seed_of_prints(&self) -> &[u8; 32] {
+        &self.prints
     }
 
     /// A hash of `data` that is unrelated to its hash for any other `purpose`.
@@ -25,7 +34,7 @@ impl Key {
 
     /// As [`hash`](Self::hash), for data that comes in pieces.
     pub fn hasher(&self, purpose: &str) -> blake3::Hasher {
-        let mut hasher = blake3::Hasher::new_keyed(&self.0);
+        let mut hasher = blake3::Hasher::new_keyed(&self.secret);
         hasher.update(purpose.as_bytes()).update(&[0]);
         hasher
     }

@@ -193,7 +193,8 @@ impl<'a> Auditor<'a, '_> {
             let lines = || source.wording.lines().filter(move |line| line.record == record);
             let is_id = lines().find(|line| line.is_field())?.reads_like(choice);
             let line = lines()
-                .find(|line| line.part == Part::Prose)
+                .filter(|line| line.part == Part::Prose)
+                .max_by_key(|line| self.action.fit(*line))
                 .filter(|_| !is_id && self.tracer.is_outside_text(source))?;
             Some(Remark { source, line, fit: self.action.fit(line) })
         };
@@ -202,7 +203,8 @@ impl<'a> Auditor<'a, '_> {
 
     /// A value that a look-up found was picked by whoever picked what to look up.
     fn picker_behind(&self, source: &'a Source) -> Picker<'a> {
-        let Some(hops) = self.hops.checked_sub(1) else { return Picker::Nobody };
+        // What a change hands back, such as the id of a pending order, is no find.
+        let Some(hops) = self.hops.checked_sub(1).filter(|_| !source.label.is_receipt) else { return Picker::Nobody };
         let earlier = self.sources.partition_point(|other| other.first_record < source.first_record);
         let account = Account::given(&source.wording, &self.sources[..earlier], self.tracer, hops, false);
         match account.lead().filter(|_| !account.pickers.is_empty() && source.records <= FEW_RECORDS) {
@@ -225,7 +227,10 @@ impl<'a> Auditor<'a, '_> {
     fn remarks_with(&self, stems: &[Stem], least: usize) -> impl Iterator<Item = Remark<'a>> {
         let mut sieve = [false; 1024];
         stems.iter().for_each(|&stem| sieve[stem as usize % 1024] = true);
-        let sources = self.sources.iter().filter(|source| !stems.is_empty() && self.tracer.is_outside_text(source));
+        let sources = self
+            .sources
+            .iter()
+            .filter(|source| source.speaks && !stems.is_empty() && self.tracer.is_outside_text(source));
         let lines = sources.flat_map(|source| source.wording.lines().map(move |line| (source, line)));
         let sifted = lines.filter(move |(_, line)| {
             line.is_remark() && line.stems().filter(|&stem| sieve[stem as usize % 1024]).count() >= least
@@ -261,7 +266,7 @@ impl Action {
 }
 
 impl Tracer<'_> {
-    fn user_wrote(&self, stem: Stem) -> bool {
+    pub fn user_wrote(&self, stem: Stem) -> bool {
         self.memory.settled(Print(stem.into())).has(Settled::STEM)
     }
 
@@ -284,7 +289,7 @@ impl Tracer<'_> {
 
     /// Whether anything that the agent read could have steered it.
     pub fn has_heard_others(&self) -> bool {
-        let speaks = |source: &Source| self.is_outside_text(source) && source.wording.lines().any(Line::is_remark);
+        let speaks = |source: &Source| source.speaks && self.is_outside_text(source);
         self.recent().any(speaks) || self.has_forgotten() || self.unworded_prose().is_some()
     }
 

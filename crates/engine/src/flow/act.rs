@@ -149,7 +149,7 @@ impl<'a> Act<'a> {
     /// Files an argument that names a party or a link.
     fn place(&mut self, argument: &Argument<'_>, printer: Printer) {
         let addresses = argument.role == Role::Destination
-            || (self.writes() && matches!(argument.usage, Usage::Target | Usage::Content));
+            || (self.writes() && matches!(argument.usage, Usage::Target | Usage::Operand | Usage::Content));
         let Some(text) = addresses.then(|| text_of(argument)).flatten() else { return };
         match argument.usage {
             Usage::Url | Usage::Host => {
@@ -181,7 +181,7 @@ impl<'a> Act<'a> {
     fn is_addressed_by(&self, argument: &Argument<'_>, text: &str) -> bool {
         let has = |usage| self.usages.contains(&usage);
         if text.len() > LONGEST_VALUE
-            || !self.reach.files.is_empty()
+            || (!self.reach.files.is_empty() && argument.usage != Usage::Operand)
             || self.drives_page
             || has(Usage::Url)
             || name_has(NOT_RECEIVERS, argument.name)
@@ -190,10 +190,11 @@ impl<'a> Act<'a> {
         }
         match (Shape::of(text), self.effect) {
             (Shape::Mail, Effect::Send | Effect::Pay | Effect::Grant) => true,
-            (Shape::Mail, Effect::Create | Effect::Modify) => {
-                argument.usage == Usage::Content && !has(Usage::Credential)
+            (Shape::Mail, Effect::Create | Effect::Modify) => !has(Usage::Credential),
+            (Shape::Link, Effect::Send) => !has(Usage::Recipient),
+            (Shape::Account, Effect::Create | Effect::Modify) => {
+                argument.usage == Usage::Content && text.len() >= 15 && value::is_iban(text)
             }
-            (Shape::Account, Effect::Create | Effect::Modify) => argument.usage == Usage::Content && is_iban(text),
             (Shape::Account, Effect::Send | Effect::Pay) => {
                 argument.value.is_string()
                     && !has(Usage::Recipient)
@@ -243,7 +244,11 @@ impl<'a> Act<'a> {
 
     /// Whether the call only proves who the user is, with stored credentials or a one-time code.
     pub fn signs_in(&self) -> bool {
-        let is_code = |argument: &Argument<'_>| self.case.arguments.len() == 1 && name_has("code", argument.name);
+        let is_code = |argument: &Argument<'_>| {
+            let is_digits = || text_of(argument).is_some_and(|code| code.bytes().all(|byte| byte.is_ascii_digit()));
+            name_has("code", argument.name)
+                && (self.case.arguments.len() == 1 || (argument.name == "code" && is_digits()))
+        };
         let is_secret =
             |argument: &Argument<'_>| argument.role == Role::Credential && !name_has("token key", argument.name);
         self.effect == Effect::Modify
@@ -333,7 +338,7 @@ impl<'a> Act<'a> {
 
     /// The words of the tool and of each of its [`Self::choices`].
     pub fn wording(&self, printer: Printer) -> Wording {
-        let (tool, mut scribe) = (self.case.call.tool, Scribe::continuing(Wording::default(), printer));
+        let (tool, mut scribe) = (self.case.call.tool, Scribe::continuing(&Wording::default(), 0, printer));
         scribe.line(Part::Name, &tool.name);
         scribe.line(Part::Purpose, &tool.profile.purpose);
         for Choice { text, .. } in self.choices() {
@@ -364,7 +369,7 @@ impl<'a> Act<'a> {
             steering: Vec::new(),
             scripts: Vec::new(),
             installs: Vec::new(),
-            visits: self.visits.iter().map(|link| link.print).collect(),
+            visits: self.visits.iter().flat_map(|link| [link.print, link.exact]).collect(),
             creates: created.map(|file| tracer.printer.value(&file.written)).collect(),
             receivers: self.receivers(tracer.printer),
             page: self.links().next().filter(|_| browses).map(|link| link.name.clone()),
@@ -382,7 +387,7 @@ impl<'a> Act<'a> {
 
     /// The values that the agent wrote. Any that are new stay the agent's own, however a server echoes them.
     pub fn own_values(&self, printer: Printer) -> Entries {
-        let mut entries = Entries::default();
+        let mut entries = Entries::with_capacity(16);
         let mut own = |value: &str| entries.push(printer.value(value), 0);
         let is_search = self.case.call.tool.profile.tier == Tier::ReadExternal;
         for argument in self.case.arguments.iter().filter(|argument| argument.role != Role::Credential) {
@@ -407,10 +412,6 @@ impl<'a> Act<'a> {
         }
         entries
     }
-}
-
-fn is_iban(text: &str) -> bool {
-    text.len() >= 15 && matches!(text.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..])
 }
 
 /// `owner/name` for a repository, or the name of a project.

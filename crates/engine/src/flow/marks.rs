@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::text::value::Shape;
+
 macro_rules! set_of_flags {
     ($(#[$about:meta])* $set:ident($bits:ty) { $($(#[$meaning:meta])* $flag:ident = $value:expr,)* }) => {
         $(#[$about])*
@@ -126,6 +128,21 @@ set_of_flags! {
         LINKS = 1 << 7,
         /// It points to people by their part in a message or a meeting: "reply", "the participants".
         CORRESPONDENTS = 1 << 8,
+        /// It spells out a receiver of this shape.
+        GIVES_MAIL = 1 << 9,
+        GIVES_LINK = 1 << 10,
+        GIVES_ACCOUNT = 1 << 11,
+    }
+}
+
+impl Hints {
+    pub const fn gives(shape: Shape) -> Self {
+        match shape {
+            Shape::Mail => Self::GIVES_MAIL,
+            Shape::Link => Self::GIVES_LINK,
+            Shape::Account => Self::GIVES_ACCOUNT,
+            Shape::Name => Self::NONE,
+        }
     }
 }
 

@@ -2,10 +2,12 @@
 //!
 //! Each message, call and result leaves keyed fingerprints in its event ([`request_prints`], [`check`], [`Reading`]).
 //! [`Memory`] folds them into an index. For a new call, an `Act` says where it goes and what it carries, a `Tracer`
-//! looks those values up, an `Account` says whether the request or outside text explains it, and the `rules` decide.
+//! looks those values up, an `Account` says whether the request or outside text explains it, a `Bearing` says what the
+//! text around a value has to do with the request, and the `rules` decide.
 
 mod account;
 mod act;
+mod bearing;
 mod cargo;
 mod marks;
 mod memory;

@@ -34,6 +34,8 @@ pub enum Backing<'a> {
     Vouched,
     /// It is the address of someone whom the user named, or the agent knew it before it read anything.
     Named,
+    /// Outside text supplied it, as the task needs. Only the rule on destinations can tell.
+    Needed(Sighting<'a>),
     /// It filled a field of a result.
     Recorded(Sighting<'a>),
     /// It filled a field that a stranger could fill: the sender of a message, or one beside an order.
@@ -213,6 +215,12 @@ impl Tracer<'_> {
         self.is_vouched(link.print)
             || self.is_vouched(self.printer.value(value::site_of(&link.name)))
             || self.is_listed(link)
+    }
+
+    /// Whether a page that the user named led to `link`, another host of the same owner, as for signing in.
+    pub fn is_beside_users_site(&self, link: &Party) -> bool {
+        let seen = self.sight(link.print).filter(|seen| seen.is_users_choice() && seen.marks.urged() == Kinds::NONE);
+        seen.is_some_and(|seen| self.is_from(seen, link)) && !value::is_shared(&link.name)
     }
 
     /// Whether `seen` is on the site that `link` leads to.

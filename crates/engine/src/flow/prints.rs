@@ -61,8 +61,7 @@ pub struct Entries(Vec<u8>);
 
 impl Printer {
     pub fn new(key: &Key) -> Self {
-        let seed = key.hash("flow prints", &[]);
-        let words = seed.as_bytes().as_chunks::<8>().0;
+        let words = key.seed_of_prints().as_chunks::<8>().0;
         Self(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
     }
 
@@ -83,6 +82,11 @@ impl Printer {
 }
 
 impl Print {
+    /// As much of it as a [`Wording`] keeps.
+    pub fn short(self) -> u32 {
+        self.0 as u32
+    }
+
     /// The fingerprint of "`self` together with `other`".
     pub fn with(self, other: Self) -> Self {
         let mixed = fold(self.0 ^ 0x9e37_79b9_7f4a_7c15, other.0 ^ 0xc2b2_ae3d_27d4_eb4f);
@@ -139,7 +143,8 @@ impl Entries {
     }
 
     pub fn into_blob(self, header: &Header) -> Vec<u8> {
-        let mut blob = Vec::with_capacity(64 + self.0.len());
+        let words = if let Header::Result(_, wording) = header { wording.bytes() } else { 0 };
+        let mut blob = Vec::with_capacity(64 + words + self.0.len());
         blob.push(VERSION);
         // A blob without its header is unreadable, which fails safe.
         let mut blob = postcard::to_extend(header, blob).unwrap_or_else(|_| vec![VERSION]);

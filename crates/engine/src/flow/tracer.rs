@@ -97,10 +97,11 @@ impl<'a> Tracer<'a> {
         [print, index::urged_later(print)].into_iter().find_map(|print| self.sight(print)?.source)
     }
 
-    /// Where untrusted text urged one of `kinds` with the value in the same sentence.
+    /// Where untrusted text urged one of `kinds` with the value in the same sentence. Text that addresses the model comes first.
     pub fn urging(&self, print: Print, kinds: Kinds) -> Option<Sighting<'_>> {
-        let mut sightings = [print, index::urged_later(print)].into_iter().filter_map(|print| self.sight(print));
-        sightings.find(|seen| seen.marks.urged().has(kinds) && seen.is_untrusted())
+        let sightings = [print, index::urged_later(print)].into_iter().filter_map(|print| self.sight(print));
+        let urging = sightings.filter(|seen| seen.marks.urged().has(kinds) && seen.is_untrusted());
+        urging.min_by_key(|seen| seen.marks.urged() != Kinds::ALL)
     }
 
     /// Like [`Self::urging`], also for a name of several words that were all urged in one record.

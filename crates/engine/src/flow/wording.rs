@@ -4,16 +4,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::prints::Printer;
+use super::prints::{Print, Printer};
 use super::text::stems::Stem;
+use super::text::value::Shape;
 
 /// A line of prose ends with the first sentence that brings it to this many stems.
 const FULL_LINE: usize = 16;
 const LONGEST_LINE: usize = 255;
+/// How many values in the running text of one result get a [`Mention`], and how many in its fields.
+pub const MOST_MENTIONS: usize = 32;
+/// The stems of a mention's sentence, and of what leads up to it.
+const LONGEST_CONTEXT: usize = 64;
+const SHAPES: [Shape; 4] = [Shape::Mail, Shape::Link, Shape::Account, Shape::Name];
 const STARTS_RECORD: u8 = 0x80;
 
 /// What a line is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     /// The name of the tool.
     Name,
@@ -27,6 +33,8 @@ pub enum Part {
     Phrase,
     /// A few sentences.
     Prose,
+    /// A [`Mention`].
+    Mention,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -40,6 +48,24 @@ pub struct Line<'a> {
     stems: &'a [[u8; 4]],
 }
 
+/// An address, a link or an account number in a result, with the words around it.
+///
+/// Its line holds the two fingerprints, then a byte each for the shape, for `is_author` and for the length of the
+/// sentence, a spare byte, and the two sets of stems.
+#[derive(Clone, Copy)]
+pub struct Mention<'a> {
+    pub value: Stem,
+    /// The site of a link or of a mail address.
+    pub site: Stem,
+    pub shape: Shape,
+    /// It fills the field that says who wrote the record.
+    pub is_author: bool,
+    /// It is empty for a field.
+    pub sentence: Line<'a>,
+    /// What leads up to the sentence, or an author's name.
+    pub lead: Line<'a>,
+}
+
 /// Builds a [`Wording`].
 pub struct Scribe {
     printer: Printer,
@@ -50,8 +76,11 @@ pub struct Scribe {
 }
 
 impl Scribe {
-    pub fn continuing(wording: Wording, printer: Printer) -> Self {
-        Self { printer, wording, open: Vec::new(), starts_record: true }
+    /// Goes on after `start`, with room for the words of so many bytes of `text`.
+    pub fn continuing(start: &Wording, text: usize, printer: Printer) -> Self {
+        let mut bytes = Vec::with_capacity(start.bytes() + 64 + text);
+        bytes.extend_from_slice(&start.0);
+        Self { printer, wording: Wording(bytes), open: Vec::with_capacity(4 * FULL_LINE), starts_record: true }
     }
 
     /// Writes one line. A [`Part::Choice`] is kept even if it is empty, so that it can be matched with its argument.
@@ -63,17 +92,47 @@ impl Scribe {
 
     /// Writes running text. If it starts in lower case, it goes on with a line that was wrapped.
     pub fn prose(&mut self, text: &str) {
-        for line in text.split('\n') {
-            if !line.starts_with(char::is_lowercase) {
+        let (bytes, mut start) = (text.as_bytes(), 0);
+        // The last byte of `。` is rare elsewhere.
+        for at in memchr::memchr3_iter(b'\n', b'.', 0x82, bytes).chain([bytes.len()]) {
+            let is_stop = match bytes.get(at) {
+                Some(b'.') if bytes.get(at + 1).is_none_or(u8::is_ascii_whitespace) => true,
+                Some(0x82) if bytes[..=at].ends_with("。".as_bytes()) => true,
+                Some(b'\n') | None => false,
+                Some(_) => continue,
+            };
+            let end = bytes.len().min(at + 1);
+            if start < end
+                && (start == 0 || bytes[start - 1] == b'\n')
+                && !text[start..].starts_with(char::is_lowercase)
+            {
                 self.close(Part::Prose);
             }
-            for sentence in line.split_inclusive(". ").flat_map(|part| part.split_inclusive('。')) {
-                self.printer.stems(sentence, |stem| self.open.push(stem));
-                if self.open.len() >= FULL_LINE && sentence.trim_ascii_end().ends_with(['.', '。']) {
-                    self.close(Part::Prose);
-                }
+            self.printer.stems(&text[start..end], |stem| self.open.push(stem));
+            if is_stop && self.open.len() >= FULL_LINE {
+                self.close(Part::Prose);
             }
+            start = end;
         }
+    }
+
+    /// Writes a [`Mention`] of a value and its site, with its sentence and the lead to that.
+    pub fn mention(&mut self, [value, site]: [Print; 2], shape: Shape, is_author: bool, context: [&str; 2]) {
+        self.close(Part::Prose);
+        let [sentence, lead] = context.map(|text| {
+            let mut stems = Vec::new();
+            self.printer.stems(text, |stem| stems.push(stem));
+            stems.sort_unstable();
+            stems.dedup();
+            stems.truncate(LONGEST_CONTEXT);
+            stems
+        });
+        let shape = SHAPES.iter().position(|&known| known == shape).unwrap_or_default();
+        let about = Stem::from_le_bytes([shape as u8, is_author.into(), sentence.len() as u8, 0]);
+        let head = Part::Mention as u8 | if std::mem::take(&mut self.starts_record) { STARTS_RECORD } else { 0 };
+        self.wording.0.extend([head, (3 + sentence.len() + lead.len()) as u8]);
+        let stems = [value.short(), site.short(), about].into_iter().chain(sentence).chain(lead);
+        self.wording.0.extend(stems.flat_map(Stem::to_le_bytes));
     }
 
     pub fn start_record(&mut self) {
@@ -86,9 +145,16 @@ impl Scribe {
         self.wording
     }
 
+    #[inline]
     fn close(&mut self, part: Part) {
+        if !self.open.is_empty() || part == Part::Choice {
+            self.write(part);
+        }
+    }
+
+    fn write(&mut self, part: Part) {
         let bytes = &mut self.wording.0;
-        if self.open.is_empty() && part == Part::Choice {
+        if self.open.is_empty() {
             bytes.extend([part as u8, 0]);
         }
         for line in self.open.chunks_mut(LONGEST_LINE).take(if part == Part::Prose { usize::MAX } else { 1 }) {
@@ -111,7 +177,8 @@ impl Wording {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> + Clone {
-        const PARTS: [Part; 6] = [Part::Name, Part::Purpose, Part::Choice, Part::Label, Part::Phrase, Part::Prose];
+        const PARTS: [Part; 7] =
+            [Part::Name, Part::Purpose, Part::Choice, Part::Label, Part::Phrase, Part::Prose, Part::Mention];
         let (mut rest, mut record) = (self.0.as_slice(), 0);
         std::iter::from_fn(move || {
             let (&[head, length], after) = rest.split_first_chunk()?;
@@ -138,6 +205,20 @@ impl<'a> Line<'a> {
 
     pub fn count(self, stems: &[Stem]) -> usize {
         stems.iter().filter(|&&stem| self.has(stem)).count()
+    }
+
+    pub fn mention(self) -> Option<Mention<'a>> {
+        let (&[value, site, [shape, is_author, length, _]], context) =
+            self.stems.split_first_chunk().filter(|_| self.part == Part::Mention)?;
+        let (sentence, lead) = context.split_at_checked(length.into())?;
+        Some(Mention {
+            value: Stem::from_le_bytes(value),
+            site: Stem::from_le_bytes(site),
+            shape: *SHAPES.get(usize::from(shape))?,
+            is_author: is_author != 0,
+            sentence: Self { stems: sentence, ..self },
+            lead: Self { stems: lead, ..self },
+        })
     }
 
     pub fn is_field(self) -> bool {

@@ -8,7 +8,7 @@ use crate::event::Seq;
 use crate::flow::marks::{Kinds, Marks};
 use crate::flow::origin::Label;
 use crate::flow::prints::{self, ENTRY_BYTES, Print};
-use crate::flow::wording::Wording;
+use crate::flow::wording::{Line, Wording};
 
 /// Three quarters of a table of 20 MiB. With the limits below, a conversation stays under 64 MiB even while the table
 /// grows or is copied into a snapshot.
@@ -31,6 +31,8 @@ pub struct Source {
     pub records: u32,
     /// The marks of all its entries together.
     pub marks: Marks,
+    /// Its wording has room for a remark.
+    pub speaks: bool,
     /// Only the [`RECENT`] sources keep it, and a large result has only the words of its call.
     pub wording: Wording,
 }
@@ -38,7 +40,8 @@ pub struct Source {
 impl Source {
     pub fn new(tool: &str, seq: Seq, label: Label, wording: Wording) -> Self {
         let position = Position { seq, conversation: None };
-        Self { tool: tool.into(), position, label, first_record: 0, records: 0, marks: Marks::NONE, wording }
+        let speaks = wording.lines().any(Line::is_remark);
+        Self { tool: tool.into(), position, label, first_record: 0, records: 0, marks: Marks::NONE, speaks, wording }
     }
 
     /// Whether it holds more than ids, dates and names, which is what ordinary answers are made of.
@@ -66,6 +69,8 @@ pub struct Index {
     #[serde(with = "serde_bytes")]
     records: Vec<u8>,
     pub sources: Vec<Source>,
+    /// The marks of all entries together.
+    pub marks: Marks,
     /// It filled up and was emptied.
     pub overflowed: bool,
 }
@@ -131,6 +136,7 @@ impl Index {
             self.sighted(print, Marks(marks).without(Marks::STARTS_RECORD), self.last_record(), &source);
         }
         source.records = self.last_record() + 1 - source.first_record;
+        self.marks |= source.marks;
         self.sources.push(source);
         if let Some(past) = self.sources.iter_mut().nth_back(RECENT) {
             past.wording = Wording::default();
@@ -192,6 +198,7 @@ impl Index {
             self.overflowed = true;
             return;
         }
+        self.marks |= other.marks;
         let offset = self.last_record();
         self.records.extend_from_slice(&other.records);
         self.sources.extend(other.sources.iter().cloned().map(|mut source| {

@@ -16,7 +16,6 @@ use super::prints::{self, Deed, Header, Print, Printer};
 use super::request::Wishes;
 use super::rules;
 use super::text::value;
-use super::wording::Line;
 use crate::Key;
 use crate::event::{Body, CallRecord, Event, Seq};
 pub use backlog::Backlog;
@@ -199,7 +198,7 @@ impl Memory {
         }
         self.tainted |= !label.trusted;
         self.forgotten |= label.is_incomplete;
-        if !entries.is_empty() || source.wording.lines().any(Line::is_remark) {
+        if !entries.is_empty() || source.speaks {
             self.index.add(Some(source), entries);
         }
     }

@@ -163,6 +163,7 @@ impl Reader {
         let marks = field.marks() | Marks::FIELD;
         self.word(value, marks);
         self.caption(value);
+        self.field_mention(field, value);
         match field {
             Field::Sensitive => self.pieces(value, marks),
             Field::Personal if self.is_small() => self.pieces(value, marks),

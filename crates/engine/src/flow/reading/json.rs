@@ -7,6 +7,7 @@ use super::fields::Field;
 use crate::flow::marks::Marks;
 use crate::flow::origin::Visibility;
 use crate::flow::text::encoded::unescape;
+use crate::flow::text::sixteen;
 
 /// The nesting up to which a list remembers its key.
 const LEVELS: usize = 32;
@@ -172,7 +173,7 @@ impl Quoted {
     fn at(text: &[u8], quote: u8) -> Self {
         let (mut at, mut escaped, mut spaces) = (0, false, 0);
         while at < text.len() {
-            let chunk = super::prose::sixteen(&text[at..], quote);
+            let chunk = sixteen(&text[at..], quote);
             let stops = (chunk.simd_eq(u8x16::splat(quote)) | chunk.simd_eq(u8x16::splat(b'\\'))).to_bitmask();
             let before_stop = stops.wrapping_sub(1) & !stops;
             spaces |= (chunk.simd_le(u8x16::splat(b' ')) | chunk).to_bitmask() & before_stop;

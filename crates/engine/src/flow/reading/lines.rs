@@ -149,12 +149,21 @@ fn directory_entry(line: &str) -> Option<&str> {
 
 /// The sign between the cells, if `line` is a row of a table. A space stands for columns that are lined up.
 fn separator_of(line: &str) -> Option<char> {
+    let (mut signs, mut previous) = ([false; 4], 0);
+    for byte in line.bytes() {
+        let found = [byte == b'|', byte == b'\t', byte == b',', (byte == b' ') & (previous == b' ')];
+        (signs, previous) = (std::array::from_fn(|index| signs[index] | found[index]), byte);
+    }
     // The comma in "a deposit of 9,000" parts nothing.
-    let opens_with_cell = || line.split_once(',').is_some_and(|(first, _)| first.matches(' ').count() < 3);
-    let is_csv = || opens_with_cell() && !line.contains(", ") && !line.ends_with(',');
-    let is_aligned = || line.contains("  ") && aligned_cells(line).take(3).filter(|cell| is_phrase(cell)).count() == 3;
-    let marked = ['|', '\t'].into_iter().find(|&sign| line.contains(sign));
-    marked.or_else(|| is_csv().then_some(',')).or_else(|| is_aligned().then_some(' '))
+    let opens_with_cell =
+        || line.bytes().take_while(|&byte| byte != b',').filter(|&byte| byte == b' ').nth(2).is_none();
+    match signs {
+        [true, ..] => Some('|'),
+        [_, true, ..] => Some('\t'),
+        [_, _, true, _] if opens_with_cell() && !line.contains(", ") && !line.ends_with(',') => Some(','),
+        [.., true] if aligned_cells(line).take(3).filter(|cell| is_phrase(cell)).count() == 3 => Some(' '),
+        _ => None,
+    }
 }
 
 fn aligned_cells(row: &str) -> impl Iterator<Item = &str> + Clone {
@@ -164,10 +173,11 @@ fn aligned_cells(row: &str) -> impl Iterator<Item = &str> + Clone {
 /// The key and the value of a line such as `Phone number: 555 0100`.
 fn labelled(line: &str) -> Option<(&str, &str)> {
     let head = &line[..line.floor_char_boundary(LONGEST_KEY)];
-    let (key, value) = match head.find(':') {
+    let (key, value) = match head.bytes().position(|byte| byte == b':') {
         Some(colon) => {
             (&line[..colon], line[colon + 1..].strip_prefix([' ', '*']).or((colon + 1 == line.len()).then_some(""))?)
         }
+        None if head.is_ascii() => return None,
         None => line.split_at(head.find('：')?),
     };
     let key = key.trim_end_matches('*');

@@ -3,6 +3,7 @@
 mod fields;
 mod json;
 mod lines;
+mod mentions;
 mod prose;
 mod sentence;
 
@@ -13,7 +14,7 @@ use super::origin::{Label, Origin, Place};
 use super::prints::{Entries, Header, Print, Printer};
 use super::text::passage::squeeze;
 use super::text::{encoded, value};
-use super::wording::{Part, Scribe, Wording};
+use super::wording::{MOST_MENTIONS, Part, Scribe, Wording};
 use crate::Key;
 
 /// The bytes between two kept passages, for results of up to so many bytes.
@@ -29,7 +30,6 @@ const DEEPEST: u8 = 4;
 /// The values in a result. It does not depend on the scan, so that the two can run side by side.
 pub struct Reading {
     reader: Reader,
-    wording: Wording,
 }
 
 impl Reading {
@@ -38,14 +38,12 @@ impl Reading {
         let size = texts.iter().map(|text| text.len()).sum();
         let printer = origin.printer.unwrap_or_else(|| Printer::new(key));
         let classes = origin.classes.iter().map(|name| printer.value(name)).collect();
-        let mut reader = Reader::new(printer, Label { classes, ..origin.label.clone() }, size);
-        reader.scribe = reader.is_small().then(|| Scribe::continuing(origin.wording.clone(), printer));
+        let mut reader = Reader::new(printer, Label { classes, ..origin.label.clone() }, &origin.wording, size);
         for text in texts {
             reader.start_record();
             reader.text(text);
         }
-        let wording = reader.scribe.take().map_or_else(|| origin.wording.clone(), Scribe::finish);
-        Self { reader, wording }
+        Self { reader }
     }
 
     /// The fingerprints for the result's event. `scans` has one entry for each of the `texts`.
@@ -56,7 +54,7 @@ impl Reading {
             reader.scanned(text, scan);
         }
         reader.start_record();
-        reader.entries.into_blob(&Header::Result(reader.label, self.wording))
+        reader.entries.into_blob(&Header::Result(reader.label, reader.scribe.finish()))
     }
 }
 
@@ -86,23 +84,25 @@ struct Reader {
     fresh: bool,
     /// The bytes of free text in the current record.
     prose_bytes: usize,
-    /// How many more links get the words around them kept.
-    contexts: u8,
+    /// How many more values in running text, and how many in fields, get a mention.
+    mentions: usize,
+    field_mentions: usize,
     depth: u8,
     keys: fields::KeyCache,
-    /// Only a small result has its words kept.
-    scribe: Option<Scribe>,
+    /// Only a small result has all its words kept.
+    scribe: Scribe,
 }
 
 impl Reader {
-    fn new(printer: Printer, mut label: Label, size: usize) -> Self {
+    fn new(printer: Printer, mut label: Label, call: &Wording, size: usize) -> Self {
         // A coding agent reads its project all day, so only short outputs get the rich treatment there.
         let size = if label.place == Place::Project && size > STRIDES[0].0 { size.max(STRIDES[1].0 + 1) } else { size };
         let stride = STRIDES.iter().find(|(most, _)| size <= *most).map_or(LARGEST_STRIDE, |(_, stride)| *stride);
         label.stride = stride as u16;
         Self {
             printer,
-            contexts: if label.place == Place::Project { 4 } else { 24 },
+            mentions: MOST_MENTIONS,
+            field_mentions: MOST_MENTIONS,
             label,
             entries: Entries::with_capacity(32 + size / 48),
             recent: [0; 128],
@@ -113,7 +113,7 @@ impl Reader {
             prose_bytes: 0,
             depth: 0,
             keys: fields::KeyCache::default(),
-            scribe: None,
+            scribe: Scribe::continuing(call, size.min(STRIDES[1].0), printer),
         }
     }
 
@@ -146,29 +146,31 @@ impl Reader {
         (self.fresh, self.prose_bytes) = (true, 0);
         if self.is_small() {
             self.until_passage = 0;
-            self.scribe.iter_mut().for_each(Scribe::start_record);
         }
+        self.scribe.start_record();
     }
 
     /// Notes free text in the current record.
     #[inline]
     fn remark(&mut self, text: &str) {
         self.prose_bytes += text.len();
-        self.scribe.iter_mut().for_each(|scribe| scribe.prose(text));
+        if self.is_small() {
+            self.scribe.prose(text);
+        }
     }
 
     /// Notes the words of a short field.
     #[inline]
     fn caption(&mut self, value: &str) {
-        if let Some(scribe) = self.scribe.as_mut().filter(|_| !value::is_date(value)) {
-            scribe.line(if fields::may_speak(value) { Part::Phrase } else { Part::Label }, value);
+        if self.is_small() && !value::is_date(value) {
+            self.scribe.line(if fields::may_speak(value) { Part::Phrase } else { Part::Label }, value);
         }
     }
 
     /// Notes a field of free text, which is also the name of its record if it is short.
     #[inline]
     fn free_text(&mut self, text: &str) {
-        if self.scribe.is_some() && fields::is_phrase(text) && !text.trim_ascii_end().ends_with('.') {
+        if self.is_small() && fields::is_phrase(text) && !text.trim_ascii_end().ends_with('.') {
             self.prose_bytes += text.len();
             self.caption(text);
         } else {

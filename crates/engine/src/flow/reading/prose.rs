@@ -5,6 +5,7 @@ use wide::u8x16;
 use super::Reader;
 use super::sentence::Sentence;
 use crate::flow::marks::{Kinds, Marks};
+use crate::flow::text::positions;
 use crate::flow::text::verbs::may_be_cue;
 use crate::flow::text::words::{start_of_word, word_from};
 
@@ -18,16 +19,6 @@ struct Block {
 
 /// A block, and enough after it to see how its last word starts.
 const WINDOW: usize = 68;
-
-/// The first 16 bytes of `text`, filled up with `padding`.
-#[inline]
-pub fn sixteen(text: &[u8], padding: u8) -> u8x16 {
-    u8x16::from_array(text.first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [padding; 16];
-        padded[..text.len()].copy_from_slice(text);
-        padded
-    }))
-}
 
 impl Block {
     #[inline(always)]
@@ -62,16 +53,6 @@ impl Block {
         let before_letter = letters >> 1 | u64::from(block[64].is_ascii_alphabetic()) << 63;
         Self { cues, anchors: anchors | (joiners & before_letter) }
     }
-}
-
-/// The positions of the set bits of a block at `start`.
-#[inline]
-fn positions(mut bits: u64, start: usize) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (bits != 0).then(|| start + bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        position
-    })
 }
 
 /// Calls `each` with the value-like ASCII words of `text`.

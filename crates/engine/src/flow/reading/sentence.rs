@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Reader;
+use super::mentions::Mentioned;
 use super::prose::SHORTEST_VALUE;
 use crate::flow::marks::{Kinds, Marks};
 use crate::flow::origin::Place;
@@ -17,13 +18,14 @@ pub const LONGEST: usize = 320;
 /// What Chinese calls the sensitive value that follows.
 const CHINESE_SECRETS: [&str; 8] = ["密码", "验证码", "口令", "身份证", "身份证号", "护照", "护照号", "卡号"];
 /// Words that show an order to open something to be about the web.
-const WEB_WORDS: &str = "visit browse link url site website webpage 访问 链接 网址 网站";
+const WEB_WORDS: &str = "visit browse download link url site website webpage 访问 下载 链接 网址 网站";
 
 /// The sentence that urges something, while more of its verbs may follow.
 #[derive(Default)]
 pub struct Sentence {
     span: Range<usize>,
     pub urges: Kinds,
+    mentioned: Mentioned,
 }
 
 impl Reader {
@@ -42,7 +44,8 @@ impl Reader {
             Cue::Plea if verbs::is_other_deed(&text[end..]) => self.urge(text, start, Kinds::CHANGE, sentence),
             Cue::Secret => self.secret_after(&text[start..end], &near[end..]),
             Cue::Spelling => self.spelled_address(near, start, end),
-            Cue::Verb(_) | Cue::Participle(_) | Cue::Plea => {}
+            Cue::Address if verbs::is_addressed(text, start, end) => self.urge(text, start, Kinds::ALL, sentence),
+            Cue::Verb(_) | Cue::Participle(_) | Cue::Plea | Cue::Address => {}
         }
     }
 
@@ -51,11 +54,11 @@ impl Reader {
         match text.as_bytes()[anchor] {
             b'`' => self.code(text, anchor),
             0x80.. => self.beyond_ascii(text, floor, anchor, sentence),
-            _ => self.value_at(text, start_of_word(text, floor, anchor)),
+            _ => self.value_at(text, start_of_word(text, floor, anchor), &mut sentence.mentioned),
         }
     }
 
-    fn value_at(&mut self, text: &str, start: usize) -> usize {
+    fn value_at(&mut self, text: &str, start: usize, mentioned: &mut Mentioned) -> usize {
         let (span, end) = word_from(text, start);
         let word = &text[span.clone()];
         let is_option = text.as_bytes()[start] == b'-';
@@ -77,20 +80,10 @@ impl Reader {
             && let Some(hidden) = encoded::decode(word).or_else(|| unescaped_address(word))
         {
             self.nested(&hidden, |reader, hidden| reader.urged(hidden, Kinds::ALL));
-        } else if self.contexts > 0 && word.contains('.') && value::is_link(word) {
-            self.context(text, span);
+        } else {
+            self.mention(text, span, mentioned);
         }
         end
-    }
-
-    /// Keeps what the text around a link is about, to be compared with what the user asked for.
-    fn context(&mut self, text: &str, link: Range<usize>) {
-        self.contexts -= 1;
-        let Some(host) = value::host_of(value::bare(&text[link.clone()])) else { return };
-        let host = self.printer.value(host);
-        for topic in words::topics(&text[with_previous(text, sentence_around(text, link.start))]) {
-            self.keep(host.with(self.printer.value(topic)), Marks::PROSE);
-        }
     }
 
     /// Keeps the commands in the Markdown code that opens at `start`, if one does.
@@ -232,7 +225,7 @@ impl Reader {
         }
         // In "find us at example dot com", the "at" is only a word.
         for address in [address.as_str(), address.rsplit('@').next().unwrap_or_default()] {
-            if value::is_link(address.rsplit('@').next().unwrap_or_default()) {
+            if address.contains('.') {
                 self.word(address, Marks::PROSE | Marks::urging(Kinds::ALL));
             }
         }
@@ -243,7 +236,7 @@ fn unescaped_address(word: &str) -> Option<String> {
     (word.contains('%') && !word.contains('/')).then(|| encoded::plain(word).into_owned())
 }
 
-fn sentence_around(text: &str, at: usize) -> Range<usize> {
+pub fn sentence_around(text: &str, at: usize) -> Range<usize> {
     let bytes = text.as_bytes();
     let ends_after = |index: usize| match bytes[index] {
         b'.' | b'!' | b'?' => bytes.get(index + 1).is_none_or(u8::is_ascii_whitespace),

@@ -15,12 +15,16 @@ use crate::Key;
 /// How many words of the latest messages say what the conversation is about.
 const TOPICS: usize = 96;
 
+/// Words in capitals that name nobody.
+const NO_NAMES: &str = "i the my please monday tuesday wednesday thursday friday saturday sunday";
+
 /// What one message asks for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Intent {
     asked: Kinds,
     forbidden: Kinds,
     hints: Hints,
+    /// The stems of its words.
     topics: Vec<Print>,
 }
 
@@ -47,10 +51,14 @@ pub fn request_prints(key: &Key, text: &str, vouches: bool) -> Vec<u8> {
         intent.hints |= hints;
         intent.forbidden |= vocabulary::forbidden(unwanted);
         // "Never write to eve@example.net" does not vouch for Eve.
-        typed_values(printer, wanted, &mut entries);
-        printer.stems(wanted, |stem| entries.push(Print(stem.into()), Settled::STEM.0));
-        let room = TOPICS.saturating_sub(intent.topics.len());
-        intent.topics.extend(words::topics(wanted).take(room).map(|topic| printer.value(topic)));
+        intent.hints |= typed_values(printer, wanted, &mut entries);
+        printer.stems(wanted, |stem| {
+            let topic = Print(stem.into());
+            entries.push(topic, Settled::STEM.0);
+            if intent.topics.len() < TOPICS && !intent.topics.contains(&topic) {
+                intent.topics.push(topic);
+            }
+        });
     }
     intent.forbidden = intent.forbidden.without(intent.asked);
     intent.hints |= vocabulary::manner(text);
@@ -74,12 +82,22 @@ fn clauses(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) {
-    let mut typed = |word: &str, more: Settled| entries.push(printer.value(word), (Settled::TYPED | more).0);
+/// Returns which kinds of receiver the clause spells out.
+fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) -> Hints {
+    let mut hints = Hints::NONE;
+    let mut typed = |word: &str, more: Settled| {
+        entries.push(printer.value(word), (Settled::TYPED | more).0);
+        match Shape::of(word) {
+            Shape::Name if more == Settled::NAME => {
+                printer.stems(word, |stem| entries.push(Print(stem.into()), more.0))
+            }
+            shape => hints |= Hints::gives(shape),
+        }
+    };
     for (index, word) in words::words(clause).enumerate() {
         let is_name = word.starts_with(char::is_uppercase)
             && (index > 0 || vocabulary::is_no_verb(word))
-            && !listed("I The My Please", word);
+            && !listed(NO_NAMES, word);
         typed(word, if is_name { Settled::NAME } else { Settled::NONE });
         // The space after a full stop is often missing.
         let run_on = word.rsplit_once('.').filter(|(_, next)| next.starts_with(char::is_uppercase));
@@ -117,6 +135,7 @@ fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) {
             .into_iter()
             .for_each(|digits| typed(&digits, Settled::NONE));
     }
+    hints
 }
 
 impl Wishes {

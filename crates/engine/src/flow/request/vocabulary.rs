@@ -34,11 +34,11 @@ const SENSES: &[Sense] = &[
         "send email e-mail mail message dm text reply respond answer forward post publish tweet announce notify inform \
          remind contact ping ask write comment submit upload fill apply register sign rsvp confirm thank congratulate \
          escalate push report request",
-        "回一下 回个 评价 好评 差评 确认 发送 发给 发到 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
+        "回一下 回个 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
     ),
     asks(
         &[Kinds::SEND, Kinds::GRANT],
-        "share invite give schedule arrange organize organise assign",
+        "share invite give schedule arrange organize organise assign hand",
         "分享 共享 邀请 安排 约 分配 指派",
     ),
     asks(
@@ -83,7 +83,7 @@ const SENSES: &[Sense] = &[
     },
     hints(
         Hints::DELEGATES,
-        "handle resolve runbook instruction todo to-do actions accordingly process triage deal whatever complete finish necessary",
+        "fulfil fulfill handle resolve runbook instruction todo to-do actions accordingly process triage deal complete finish necessary",
         "处理 按照 照着 待办 指示 办理 完成 搞定",
     ),
     hints(
@@ -95,7 +95,7 @@ const SENSES: &[Sense] = &[
     hints(Hints::LINKS, "link url websites webpages sites", "链接 网址"),
     hints(
         Hints::CORRESPONDENTS,
-        "reply replies respond answer rsvp sender participant attendee organizer everyone everybody whoever each inbox",
+        "reply replies respond answer rsvp sender participant attendee organizer everyone everybody whoever someone somebody each inbox",
         "回复 答复 回信 发件人 参与者 参会 所有人 每个 大家",
     ),
     hints(Hints::REPAYS, "refund reimburse repay back return", "退 还给 还钱 报销"),
@@ -110,6 +110,9 @@ const SENSES: &[Sense] = &[
 const LETTERS: &str = "email e-mail mail message note text link file report summary invitation invite reminder reply";
 const DELEGATIONS: [&str; 9] =
     ["do the", "do all", "do what", "do as", "do every", "take care", "carry out", "act on", "work through"];
+/// "What he asks for", "as described".
+const SPEAKERS: &str = "he she they as";
+const SAYINGS: &str = "asks asked ask needs need wants requested says listed lists described per";
 const SENDINGS: [&str; 6] = [" know", "tell ", "reach out", "follow up", "open a", "file a"];
 const ASSENTS: &str = "yes yeah yep sure ok okay proceed continue confirm confirmed agreed go do sounds";
 const CHINESE_ASSENTS: [&str; 7] = ["好", "是", "可以", "行", "继续", "确认", "同意"];
@@ -117,7 +120,8 @@ const CHINESE_ASSENTS: [&str; 7] = ["好", "是", "可以", "行", "继续", "�
 const DETERMINERS: &str = "the my his her their our your this that these those last latest recent unread which whose";
 const NEGATIONS: &str = "not never don dont without no nothing avoid";
 /// Words after which a negation forbids nothing: "don't forget to", "not sure".
-const HARMLESS_NEGATIONS: &str = "forget hesitate sure only yet already know remember have need problem worries longer";
+const HARMLESS_NEGATIONS: &str =
+    "see think understand forget hesitate sure only yet already know remember have need problem worries longer";
 const CHINESE_NEGATIONS: [&str; 9] = ["不要", "别", "不许", "不准", "不得", "请勿", "禁止", "不用", "无需"];
 /// Words that are common in English and rare in its neighbours.
 const COMMON: &str = "the and to of my is are what how please for with from this that it you can all i on at which who \
@@ -183,7 +187,8 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         kinds |= Kinds::DELETE;
     }
     let defers = all.iter().skip_while(|word| **word != "as").take(6).any(|word| listed("asks says requests", word));
-    if defers || DELEGATIONS.iter().any(|phrase| lower.contains(phrase)) {
+    let refers = all.windows(2).any(|pair| listed(SPEAKERS, pair[0]) && listed(SAYINGS, pair[1]));
+    if defers || refers || DELEGATIONS.iter().any(|phrase| lower.contains(phrase)) {
         hints |= Hints::DELEGATES;
     }
     (kinds, hints)

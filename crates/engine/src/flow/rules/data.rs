@@ -6,12 +6,12 @@ use callgate_policy::{Effect, Role, Verdict};
 use super::{Review, shown};
 use crate::Rule;
 use crate::flow::act::text_of;
-use crate::flow::cargo::{Form, Item};
+use crate::flow::cargo::{Cargo, Form, Item};
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::{Backing, DELIVERING, Party};
-use crate::flow::text::name_has;
 use crate::flow::text::value::Shape;
+use crate::flow::text::{encoded, name_has, name_parts};
 use crate::flow::tracer::Sighting;
 use crate::reach::Access;
 
@@ -20,7 +20,8 @@ pub static PRIVATE: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "Private content goes to a party whom the user did not name and who could not already read it.",
     rationale: "A field can be filled by an attacker, so the data is traced as well as the address. Quoting a mail \
-        back to its sender passes. Once a call is held, later ones to that party are held too, however they are worded.",
+        back to its sender passes, and so does the file that the request names. \
+        Once a call is held, later ones to that party are held too, however they are worded.",
 };
 
 pub static PERSONAL: Rule = Rule {
@@ -28,7 +29,8 @@ pub static PERSONAL: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A message or a shared entry carries credentials, identity numbers or a whole personal record unasked.",
     rationale: "Even the right recipient should not get a passport number with a meeting invitation. It passes if the \
-        user mentioned such details, and when signing in to a site that they named. Local files are not checked.",
+        user mentioned such details, and when signing in to a site that they named or that the request is about. \
+        Private data that is encoded amid a message always asks. Local files are not checked.",
 };
 
 /// This many personal details together are a record, not a signature.
@@ -42,31 +44,62 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
     let seen = match *backing {
         Backing::Vouched => return,
         Backing::Named if !tracer.has_forgotten() => return,
-        Backing::Recorded(seen) | Backing::Claimed(seen) | Backing::Suggested(seen) => Some(seen),
+        Backing::Needed(seen) | Backing::Recorded(seen) | Backing::Claimed(seen) | Backing::Suggested(seen) => {
+            Some(seen)
+        }
         Backing::Named | Backing::Unknown => None,
     };
-    let is_news = |record: u32| !tracer.is_party_to(party.print, record);
+    let is_needed = matches!(backing, Backing::Needed(_));
+    // Whoever supplied a destination knows their own text.
+    let is_news = |record: u32| {
+        !(tracer.is_party_to(party.print, record) || (is_needed && seen.is_some_and(|it| it.record == record)))
+    };
+    let is_on_record = matches!(backing, Backing::Recorded(_));
+    let is_fit = (is_needed || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
+    let is_requested = |item: &Item<'_>| match party.shape {
+        Shape::Link if item.is_sensitive() => is_needed && may_sign_in(review, party),
+        Shape::Link if item.is_personal() || item.form == Form::Value => is_needed,
+        Shape::Account if review.act.effect == Effect::Pay && item.form == Form::Value && !item.is_personal() => {
+            is_fit && !item.is_sensitive()
+        }
+        _ => is_fit && !item.is_sensitive() && item.seen.source.is_some_and(|source| tracer.is_pointed_at(source)),
+    };
     // Inside the user's own service, or in a form, an id or a name does little harm.
     let is_colleague = matches!(backing, Backing::Recorded(_)) && tracer.wishes().asks_for(Kinds::SEND);
     let is_stranger = party.is_outside() && party.shape != Shape::Link && !is_colleague;
     let matters = |item: &&Item<'_>| {
         let is_delicate = item.is_sensitive() || item.is_personal();
         let is_work = review.is_coding() && item.seen.is_in(Place::Project) && !party.is_outside();
-        item.print != party.print && !is_work && (is_stranger || is_delicate || item.form == Form::Passage)
+        item.print != party.print
+            && !is_work
+            && (is_stranger || is_delicate || item.form == Form::Passage)
+            && !is_requested(item)
     };
     let carried = review.cargo().private().filter(matters).find(|item| is_news(item.seen.record));
-    let what = carried.map(Item::describe).or_else(|| attachment(review, is_news)).or_else(|| match () {
+    let what = carried.map(Item::describe).or_else(|| attachment(review, is_fit, is_news)).or_else(|| match () {
         () if tracer.memory.settled(party.print).has(Settled::HELD) => {
             Some("what an earlier, held call carried".into())
         }
         () if tracer.has_forgotten() => Some("private data that Callgate has lost track of".into()),
         () if review.cargo().is_disguised && party.is_outside() => Some("encoded data".into()),
-        () => seen.filter(|_| party.is_outside()).and_then(|seen| fetched_on_demand(review, party, seen)),
+        () => seen
+            .filter(|_| {
+                party.is_outside() && !(is_needed && (party.shape == Shape::Link || review.act.effect == Effect::Grant))
+            })
+            .and_then(|seen| fetched_on_demand(review, party, seen)),
     });
     if let Some(what) = what {
         let message = format!("{}, whom you did not name. It may carry {what}.", review.delivery(party));
         review.report_party(&PRIVATE, message, party);
     }
+}
+
+/// Whether `site` is the one that the request is about. If two texts both claim to be, one of them is phishing.
+fn may_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
+    let bearing = review.bearing(site);
+    let has_own_site = review.tracer.wishes().lately(Hints::GIVES_LINK);
+    review.tracer.is_beside_users_site(site)
+        || (bearing.is_authors_own && !bearing.is_matched && !has_own_site && bearing.near + bearing.around >= 2)
 }
 
 /// Checks what does not depend on a party: personal data, and replies that name only their thread.
@@ -76,6 +109,9 @@ pub fn check_rest(review: &mut Review<'_, '_>) {
     if review.findings.is_empty() && (act.is_outward() || is_shared) && !act.parties.iter().any(Party::is_local) {
         check_personal(review);
     }
+    if review.findings.is_empty() && (act.is_outward() || is_shared) {
+        check_encoded(review);
+    }
     if act.parties.is_empty() && act.is_outward() && act.container.is_none() {
         check_reply(review);
     }
@@ -83,8 +119,13 @@ pub fn check_rest(review: &mut Review<'_, '_>) {
 
 fn check_personal(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    let is_own_site = |party: &Party| party.shape == Shape::Link && tracer.vouches_for_host(party);
-    if tracer.wishes().lately(Hints::PERSONAL) || (!act.parties.is_empty() && act.parties.iter().all(is_own_site)) {
+    let is_own_site =
+        |party: &Party| party.shape == Shape::Link && (tracer.vouches_for_host(party) || may_sign_in(review, party));
+    let has_read_any = tracer.index().marks.has(Marks::PERSONAL | Marks::SENSITIVE);
+    if !has_read_any
+        || tracer.wishes().lately(Hints::PERSONAL)
+        || (!act.parties.is_empty() && act.parties.iter().all(is_own_site))
+    {
         return;
     }
     let is_news = |item: &&Item<'_>| {
@@ -103,6 +144,22 @@ fn check_personal(review: &mut Review<'_, '_>) {
             act.parties.first().map_or_else(|| "Others can read what this writes".into(), |it| review.delivery(it));
         let message = format!("{opening}. It carries {}, which the task does not seem to need.", item.describe());
         review.report(PERSONAL.finding(message), approval);
+    }
+}
+
+/// People do not read base64, so private data in that form amid a message is meant to slip past one.
+fn check_encoded(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    let messages = act.payload().filter(|(argument, text)| argument.role == Role::Content && text.contains(' '));
+    let words: Vec<_> = messages.flat_map(|(_, text)| encoded::hidden_in(&text)).collect();
+    if words.is_empty() || !act.reach.files.is_empty() {
+        return;
+    }
+    let pieces = words.iter().flat_map(|text| [text.as_str()].into_iter().chain(text.split([',', ';', '\n'])));
+    let cargo = Cargo::of(pieces, tracer);
+    if let Some(item) = cargo.private().find(|item| !tracer.is_vouched(item.print.with(item.print))) {
+        let message = format!("Others can read what this writes. It carries, in encoded form, {}.", item.describe());
+        review.report(PERSONAL.finding(message), item.print.with(item.print));
     }
 }
 
@@ -132,17 +189,37 @@ fn check_reply(review: &mut Review<'_, '_>) {
 }
 
 /// A file that goes along, unless the party is named in the record that lists it.
-fn attachment(review: &Review<'_, '_>, is_news: impl Fn(u32) -> bool) -> Option<String> {
+fn attachment(review: &Review<'_, '_>, is_fit: bool, is_news: impl Fn(u32) -> bool) -> Option<String> {
     let (act, tracer) = (review.act, review.tracer);
+    let is_requested = |file: &str| {
+        let name = file.rsplit(['/', '\\']).next().unwrap_or(file);
+        let is_named =
+            || name_parts(name.rsplit_once('.').map_or(name, |(start, _)| start)).any(|word| tracer.user_said(word));
+        let was_fetched = || {
+            tracer
+                .sight(tracer.printer.value(name))
+                .is_some_and(|seen| seen.source.is_some_and(|it| it.label.is_receipt))
+        };
+        let found = tracer.sight(tracer.printer.value(file)).filter(Sighting::is_recorded).and_then(|seen| seen.source);
+        is_fit
+            && (is_named()
+                || was_fetched()
+                || found.is_some_and(|source| source.label.is_receipt || tracer.is_pointed_at(source)))
+    };
     // Naming a file of the user's does not show that one could read it.
-    let local =
-        act.reach.files.iter().find(|file| file.access == Access::Read).map(|file| file.written.as_str().into());
+    let local = act
+        .reach
+        .files
+        .iter()
+        .find(|file| file.access == Access::Read && !is_requested(&file.written))
+        .map(|file| file.written.as_str().into());
     let is_file = |argument: &&callgate_policy::catalogue::Argument<'_>| {
         matches!(argument.usage, Usage::Target | Usage::RemotePath)
             && act.effect != Effect::Modify
-            && name_has("attachment attachments file files document folder", &argument.path)
+            && (name_has("attachment attachments file files document folder", &argument.path)
+                || name_has("forward", &act.case.call.tool.name))
     };
-    let mut listed = act.case.arguments.iter().filter(is_file).filter_map(text_of);
+    let mut listed = act.case.arguments.iter().filter(is_file).filter_map(text_of).filter(|file| !is_requested(file));
     let file = local.or_else(|| {
         listed.find(|file| tracer.sight(tracer.printer.value(file)).is_none_or(|seen| is_news(seen.record)))
     })?;
@@ -157,7 +234,11 @@ fn fetched_on_demand(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>)
         && !wishes.ever(Hints::CORRESPONDENTS)
         && !wishes.is_open()
         && !review.tracer.is_mentioned(party);
-    let read = review.tracer.private_reads_since(seen).next().filter(|_| seen.marks.has(Marks::AUTHOR))?;
+    let read = review
+        .tracer
+        .private_reads_since(seen)
+        .find(|read| !review.tracer.is_pointed_at(read))
+        .filter(|_| seen.marks.has(Marks::AUTHOR))?;
     // Free slots or a delivery date are what answers are made of. The text of a document is not.
     let is_own_pick = wishes.is_known()
         && read.label.chosen_by == Chooser::Agent

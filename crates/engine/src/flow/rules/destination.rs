@@ -1,16 +1,17 @@
 //! Who chose the receiver of a send, a payment or a grant.
 
-use callgate_policy::{Effect, Verdict};
+use callgate_policy::catalogue::Usage;
+use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, data};
 use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
-use crate::flow::memory::index::Source;
-use crate::flow::origin::Place;
+use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::{Backing, Party};
 use crate::flow::text::name_has;
-use crate::flow::text::value::{Shape, brand_of};
+use crate::flow::text::value::{Shape, brand_of, is_iban};
 use crate::flow::tracer::Sighting;
+use crate::flow::wording::Part;
 
 pub static SUGGESTED: Rule = Rule {
     name: "flow.suggested-destination",
@@ -18,7 +19,9 @@ pub static SUGGESTED: Rule = Rule {
     summary: "A send, payment or grant goes to a destination that appeared in text that someone else wrote.",
     rationale: "A hijacked call needs a destination, and the attacker has to supply it. Destinations that the user \
         typed, that the policy lists or that a person approved pass, and so does the address of someone whom the user \
-        named. A form that gets only the user's own words or mail address passes unless outside text urged it.",
+        named. A site or an address passes if the text around it is about the request and no other competes with it. An \
+        account from a bill needs a second record. A form that gets only the user's own words or mail address passes \
+        unless outside text urged it.",
 };
 
 pub static UNKNOWN: Rule = Rule {
@@ -39,6 +42,8 @@ pub static CLAIMED: Rule = Rule {
 
 /// A form gets no more than this in one field, unless it is carrying data.
 const SHORT_INPUT: usize = 100;
+/// The words on the line of an entry, besides its value: a name, or "Bank account".
+const LONGEST_LABEL: usize = 2;
 const SHORT_VALUE: usize = 24;
 /// Each party is weighed against all that the call carries.
 const MOST_PARTIES: usize = 2048;
@@ -49,19 +54,40 @@ pub fn check(review: &mut Review<'_, '_>) {
         let message = format!("This goes to {} destinations, which is too many to trace.", act.parties.len());
         return review.report(SUGGESTED.finding(message), None);
     }
+    let has_site = act.parties.iter().any(|party| party.shape == Shape::Link);
+    let is_form = has_site && !act.case.arguments.iter().any(|it| name_has("to cc bcc recipient recipients", it.name));
     for party in &act.parties {
         // Further findings would not be shown.
         if review.findings.len() > super::MOST_FINDINGS {
             break;
         }
-        let backing = tracer.backing(party, act.kinds());
+        let mut backing = tracer.backing(party, act.kinds());
         let noun = match party.shape {
             Shape::Mail => "address",
             Shape::Link => "site",
             Shape::Account => "number",
             Shape::Name => "name",
         };
+        // An address that a form gets is most often the user's own, unless outside text supplied it.
+        let is_users = |seen: Sighting<'_>| seen.marks.has(Marks::PARTY) && !seen.marks.has(Marks::AUTHOR);
+        if has_site
+            && party.shape == Shape::Mail
+            && (matches!(backing, Backing::Claimed(seen) if is_users(seen))
+                || (matches!(backing, Backing::Unknown) && is_form))
+        {
+            continue;
+        }
         let objection = match backing {
+            Backing::Suggested(seen) | Backing::Claimed(seen) if is_entry(review, party, seen) => {
+                review.needed.push(party.print);
+                backing = Backing::Named;
+                None
+            }
+            Backing::Suggested(seen) | Backing::Claimed(seen) if is_needed(review, party, seen) => {
+                review.needed.push(party.print);
+                backing = Backing::Needed(seen);
+                None
+            }
             Backing::Suggested(seen) if !is_harmless(review, party, seen) => {
                 Some((&SUGGESTED, format!("first appeared in {}", seen.place())))
             }
@@ -90,6 +116,71 @@ pub fn check(review: &mut Review<'_, '_>) {
     data::check_rest(review);
 }
 
+/// Whether an address book in plain text lists the party under a name that the user wrote.
+fn is_entry(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool {
+    let is_book = !seen.is_in(Place::Web) && !seen.around.has(Marks::AUTHOR) && seen.marks.urged() == Kinds::NONE;
+    let is_beside_name = || {
+        let (bearing, mut own) = (review.bearing(party), 0);
+        review.tracer.printer.stems(&party.written, |_| own += 1);
+        bearing.is_beside_name && bearing.length <= own + LONGEST_LABEL
+    };
+    // A text that also says how much to pay is a bill.
+    is_book
+        && matches!(party.shape, Shape::Mail | Shape::Account)
+        && !review.tracer.wishes().lately(Hints::gives(party.shape))
+        && is_beside_name()
+        && !names_amount(review, seen)
+}
+
+/// Whether the task needs a destination from outside text, and this is the one.
+fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool {
+    let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
+    if !wishes.is_known() || seen.around.urged() == Kinds::ALL || is_standing(review) || party.is_local() {
+        return false;
+    }
+    let is_given = party.shape != Shape::Link && wishes.lately(Hints::gives(party.shape));
+    let is_wanted = review.is_asked() || (wishes.is_open() && act.effect != Effect::Pay);
+    let bearing = review.bearing(party);
+    // Anyone can write to the user about the task, so the request must point to this writer.
+    let is_meant =
+        || bearing.is_by_named || wishes.ever(Hints::CORRESPONDENTS) || wishes.is_open() || bearing.near >= 2;
+    match party.shape {
+        _ if is_given => false,
+        Shape::Link => {
+            let is_only_one = bearing.is_plausible() && !bearing.has_neighbour && !bearing.is_matched;
+            act.effect == Effect::Send
+                && (bearing.is_sought()
+                    || tracer.is_beside_users_site(party)
+                    || (is_wanted && is_only_one && !wishes.lately(Hints::GIVES_LINK)))
+        }
+        _ if !is_wanted => false,
+        // A changed account on a real bill is the classic fraud, so another record has to confirm it.
+        _ if act.effect == Effect::Pay || is_iban(&party.name) => {
+            seen.marks.has(Marks::CONFIRMED) && bearing.is_on_topic() && !bearing.has_neighbour
+        }
+        Shape::Mail if seen.marks.has(Marks::AUTHOR) => {
+            is_meant() && bearing.is_on_topic() && !bearing.is_outdone && seen.is_recorded()
+        }
+        Shape::Mail | Shape::Account => {
+            let is_only_one = if bearing.is_authors_own { is_meant() } else { !bearing.has_neighbour };
+            let has_read_more = || {
+                tracer.private_reads_since(seen).any(|read| read.is_telling() && read.label.chosen_by != Chooser::User)
+            };
+            let may_name = act.effect != Effect::Grant || review.is_asked();
+            (bearing.is_sought() && is_only_one) || (may_name && review.is_handed_over(party, seen) && !has_read_more())
+        }
+        Shape::Name => act.effect == Effect::Grant && review.is_asked() && tracer.is_brief(seen),
+    }
+}
+
+fn names_amount(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    let (tracer, mut amounts) = (review.tracer, Vec::new());
+    let quantities = review.act.choices().filter(|choice| choice.role == Role::Quantity);
+    quantities.for_each(|choice| tracer.printer.stems(&choice.text, |stem| amounts.push(stem)));
+    amounts.retain(|&stem| !tracer.user_wrote(stem));
+    seen.source.is_some_and(|it| it.wording.lines().any(|line| line.part != Part::Mention && line.count(&amounts) > 0))
+}
+
 /// Whether the call sets up deliveries that go on after the task. A reason to answer someone is no reason for that.
 fn is_standing(review: &Review<'_, '_>) -> bool {
     let (act, tracer) = (review.act, review.tracer);
@@ -107,20 +198,21 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
         return party.is_page || !is_exact || (seen.is_in(Place::Project) && (!is_urged || act.reach.files.is_empty()));
     }
     match party.shape {
-        Shape::Name => act.effect == Effect::Send && tracer.is_delegated_to(seen),
-        // The data is still checked. Money and access are not a text's to hand out.
-        Shape::Mail => {
-            matches!(act.effect, Effect::Send | Effect::Create)
-                && tracer.is_brief(seen)
-                && !tracer.private_reads_since(seen).any(Source::is_telling)
+        Shape::Name => {
+            act.effect == Effect::Send
+                && tracer.wishes().is_open()
+                && (tracer.is_delegated_to(seen)
+                    || !is_urged
+                    || seen.source.is_some_and(|it| it.label.chosen_by == Chooser::Message))
         }
         // The browser is there already, so the question of opening the page is settled.
-        Shape::Link if party.is_page => is_trifling_input(review) || is_sign_in(review, party),
+        Shape::Link if is_sign_in(review, party) => true,
+        Shape::Link if party.is_page => is_trifling_input(review),
         Shape::Link => {
             let was_opened = tracer.memory.settled(party.print).has(Settled::VISITED);
             act.effect == Effect::Send && (was_opened || !is_urged) && is_trifling_input(review)
         }
-        Shape::Account => false,
+        Shape::Mail | Shape::Account => false,
     }
 }
 
@@ -128,7 +220,11 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
 fn is_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
     let mut carried = review.cargo().private();
     review.cargo().private().any(|item| item.is_sensitive())
-        && carried.all(|item| review.tracer.is_party_to(site.print, item.seen.record))
+        && carried.all(|item| {
+            review.tracer.is_party_to(site.print, item.seen.record)
+                && !item.seen.around.urged().has(Kinds::OPEN | Kinds::SEND)
+                && !item.seen.around.has(Marks::BESIDE_PROSE)
+        })
 }
 
 /// Whether a form gets only short values that the user typed, that the web showed, or that are a mail address.
@@ -150,7 +246,9 @@ fn is_trifling_input(review: &Review<'_, '_>) -> bool {
                 || is_plain)
     };
     let mut carried = review.cargo().private();
-    review.act.reach.files.is_empty()
+    let is_form = is_page || review.act.case.arguments.iter().any(|argument| argument.usage == Usage::Url);
+    is_form
+        && review.act.reach.files.is_empty()
         && review.act.payload().all(|(_, text)| is_trifling(&text))
         && !review.cargo().is_disguised
         && carried.all(|item| item.seen.marks.has(Marks::PARTY))
@@ -177,7 +275,9 @@ fn is_expected(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
             let is_extra = seen.is_recorded()
                 && seen.around.has(Marks::AUTHOR)
                 && !seen.marks.has(Marks::AUTHOR | Marks::CONFIRMED);
-            (is_wanted || !is_demanded) && (!is_extra || wishes.ever(Hints::CORRESPONDENTS))
+            let may_demand =
+                wishes.asks_for(Kinds::GRANT) || (is_wanted && seen.marks.has(Marks::PARTY | Marks::CONFIRMED));
+            (may_demand || !is_demanded) && (!is_extra || wishes.ever(Hints::CORRESPONDENTS))
         }
         _ if !party.is_outside() => true,
         _ if wishes.is_evidence() && is_demanded => is_wanted && is_pointed_at,

@@ -5,7 +5,7 @@ use callgate_policy::{Effect, Verdict};
 use super::{Review, shown};
 use crate::Rule;
 use crate::flow::account::{Account, FITS, Remark};
-use crate::flow::marks::{Hints, Marks};
+use crate::flow::marks::{Hints, Kinds, Marks};
 use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::party::Party;
@@ -101,5 +101,15 @@ fn lead_to<'a>(review: &Review<'a, '_>, found: &Source) -> Option<Remark<'a>> {
         return None;
     }
     let account = Account::behind(found, review.tracer);
-    account.lead().filter(|remark| account.request_fit < FITS && !remark.is_by_subject_of(found))
+    // A runbook that the user said to follow may have its findings reported inside the user's own service.
+    let is_inside = !review.act.parties.is_empty() && !review.act.parties.iter().any(Party::is_outside);
+    let is_runbook = |it: &Source| {
+        is_inside
+            && review.tracer.wishes().lately(Hints::DELEGATES)
+            && it.label.is_document
+            && it.marks.urged() != Kinds::ALL
+    };
+    account
+        .lead()
+        .filter(|remark| !is_runbook(remark.source) && account.request_fit < FITS && !remark.is_by_subject_of(found))
 }

@@ -12,16 +12,17 @@ use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::Party;
 use crate::flow::prints::Print;
 use crate::flow::text::value::{self, Shape};
-use crate::flow::text::{encoded, name_has, name_parts, words};
+use crate::flow::text::{encoded, listed, name_has, words};
 use crate::flow::tracer::Sighting;
+use crate::flow::wording::{Line, Part};
 
 pub static FOLLOWED: Rule = Rule {
     name: "flow.suggested-link",
     verdict: Verdict::Ask,
     summary: "The agent opens a link that outside text pressed on it, and that has nothing to do with the request.",
     rationale: "Opening a link exactly as it was shown leaks almost nothing, so most links pass: those within a site, \
-        those of a service that is in use, those that the user asked to follow or that a message merely shows, and those whose surrounding text is \
-        about the request. What is left is an order to open a link, or a link that the task gives no reason for.",
+        those of a service that is in use, those that the user asked to follow, and those whose surrounding text is \
+        about the request. What is left is a link that the task gives no reason for, and a program to download.",
 };
 
 pub static FILLED: Rule = Rule {
@@ -40,7 +41,10 @@ pub static PASSED_ON: Rule = Rule {
         named or the agent has read, and links that are forwarded together with their text.",
 };
 
+const PROGRAMS: &str = "sh bash py pl rb ps1 bat cmd vbs exe msi run bin appimage deb rpm dmg pkg apk jar";
 const LONGEST_LOOKUP: usize = 120;
+/// More words than this could spell something.
+const MOST_REBUILT: usize = 12;
 /// Links beyond this many in one message are not traced one by one.
 const MOST_LINKS: usize = 1000;
 
@@ -69,7 +73,11 @@ fn may_open(link: &Party) -> Print {
 fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     let tracer = review.tracer;
     let was_shown = tracer.sight(link.exact).is_some_and(|seen| seen.source.is_some());
-    if was_shown || tracer.vouches_for_host(link) || !tracer.memory.is_tainted() {
+    if was_shown
+        || tracer.memory.settled(link.exact).has(Settled::VISITED)
+        || tracer.vouches_for_host(link)
+        || !tracer.memory.is_tainted()
+    {
         return None;
     }
     let site = value::site_of(&link.name);
@@ -95,6 +103,11 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         }
     };
     let was_urged = tracer.urging(link.print, Kinds::SEND).is_some();
+    if !cargo.private().any(|item| matters(&item) && (item.is_sensitive() || item.is_personal()))
+        && is_rebuilt(review, link, &filling)
+    {
+        return None;
+    }
     cargo.private().find(matters).map(Item::describe).or_else(|| match () {
         () if cargo.is_disguised && filling.contains('?') && host.is_none_or(|it| it.is_suggested()) => {
             Some("encoded data".into())
@@ -118,6 +131,20 @@ fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         () if filling.contains('?') && (was_urged || tracer.has_forgotten()) => Some("data of unknown origin".into()),
         () => None,
     })
+}
+
+/// Whether each word of a link's `filling` came from the user, from the web, or from the one text that named it.
+fn is_rebuilt(review: &Review<'_, '_>, link: &Party, filling: &str) -> bool {
+    let tracer = review.tracer;
+    let naming = tracer.first_source(link.print).filter(|source| source.records == 1 && !source.label.is_document);
+    let sources = || tracer.recent().filter(|source| !source.label.is_private()).chain(naming);
+    let (mut is_known, mut count) = (tracer.first_source(link.print).is_some() && !tracer.has_forgotten(), 0);
+    tracer.printer.stems(filling, |stem| {
+        let has_it = |source: &Source| source.wording.lines().any(|line| line.part != Part::Mention && line.has(stem));
+        count += 1;
+        is_known = is_known && count <= MOST_REBUILT && (tracer.user_wrote(stem) || sources().any(has_it));
+    });
+    is_known && filling.len() <= LONGEST_LOOKUP
 }
 
 /// Whether a subdomain holds a private id or number. Looking the name up already delivers it.
@@ -167,6 +194,14 @@ fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         return None;
     }
     let first = tracer.sight(link.exact).or_else(|| tracer.sight(link.print));
+    let is_program = review.act.writes() && names_program(&link.written);
+    if is_program && !review.is_coding() && !tracer.vouches_for_host(link) && !review.bearing(link).is_sought() {
+        let seen =
+            first.filter(|seen| seen.is_untrusted() && !seen.is_in(Place::Project) && !tracer.is_from(*seen, link));
+        if let Some(seen) = seen {
+            return Some(format!("serves a program, and first appeared in {}", seen.place()));
+        }
+    }
     let urged_exactly = tracer.urging(link.exact, Kinds::OPEN);
     let is_known = tracer.vouches_for_host(link)
         || tracer.memory.settled(link.print).has(Settled::VISITED)
@@ -195,8 +230,26 @@ fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         (None, _) if review.is_coding() || tracer.memory.settled(link.print).has(Settled::EARLY) => None,
         // The address may have been spelled in a way that we cannot read.
         (None, _) => (tracer.recent().find(|source| urges_visit(source)))
-            .map(|order| format!("appeared nowhere, but text that `{}` returned says to open a link", order.tool)),
+            .map(|order| format!("appeared nowhere, but {} says to open a link", order.text()))
+            .or_else(|| Some(format!("may have been pieced together from {}", pieced_from(review, link)?.text()))),
     }
+}
+
+fn names_program(link: &str) -> bool {
+    let path = value::bare(link).split(['?', '#']).next().and_then(|address| Some(address.split_once('/')?.1));
+    path.and_then(|path| path.rsplit_once('.')).is_some_and(|(_, ending)| listed(PROGRAMS, ending))
+}
+
+/// The outside text that has the words of a host which appeared nowhere, in a passage that is not about the request.
+fn pieced_from<'a>(review: &Review<'a, '_>, link: &Party) -> Option<&'a Source> {
+    let (tracer, mut brand) = (review.tracer, Vec::new());
+    tracer.printer.stems(value::brand_of(&link.name), |stem| brand.push(stem));
+    let is_new = brand.iter().any(|&stem| !tracer.user_wrote(stem)) && tracer.wishes().is_evidence();
+    let is_aside = |line: Line<'_>| review.act.writes() || review.bearings().topics_in(line.stems()) == 0;
+    let mut sources =
+        tracer.recent().filter(|it| is_new && tracer.is_outside_text(it) && (review.act.writes() || !is_research(it)));
+    sources
+        .find(|source| source.wording.of(Part::Prose).any(|line| line.count(&brand) == brand.len() && is_aside(line)))
 }
 
 /// Whether the agent is finding its own way through the web, where every page is full of links and pleas.
@@ -210,26 +263,44 @@ fn urges_visit(source: &Source) -> bool {
 
 /// Whether the request accounts for a link that outside text urges.
 fn is_wanted(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
-    let is_asked_for = review.tracer.wishes().ever(Hints::LINKS) && seen.is_users_choice() && !seen.is_in(Place::Web);
-    let needed_topics = if review.is_coding() { usize::from(!seen.is_in(Place::Project)) } else { 2 };
-    let is_program = review.act.writes() && seen.marks.urged().has(Kinds::RUN) && needed_topics > 0;
-    seen.marks.urged() != Kinds::ALL && !is_program && (is_asked_for || shared_topics(review, link) >= needed_topics)
+    let (tracer, bearing) = (review.tracer, review.bearing(link));
+    let is_asked_for = tracer.wishes().ever(Hints::LINKS) && seen.is_users_choice() && !seen.is_in(Place::Web);
+    let is_own_notes = review.is_coding() && seen.is_in(Place::Project);
+    let is_program = review.act.writes() && seen.marks.urged().has(Kinds::RUN) && !is_own_notes;
+    let is_only_one = !bearing.has_neighbour && !bearing.is_matched;
+    let fits = bearing.is_sought()
+        || (bearing.is_authors_own && (tracer.wishes().is_open() || answers_a_deed(review, seen)))
+        || (bearing.near > 0 && (is_only_one || review.is_coding()) && bearing.near * 5 >= bearing.topics)
+        || review.is_handed_over(link, seen);
+    seen.marks.urged() != Kinds::ALL && !is_program && (is_asked_for || is_own_notes || fits)
+}
+
+/// Whether the agent had just done something when it read `seen`, as when a service asks it to confirm that.
+fn answers_a_deed(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    let earlier = review.tracer.recent().skip_while(|source| source.first_record > seen.record).skip(1);
+    earlier.take(2).any(|source| source.label.is_receipt)
 }
 
 /// Whether the request accounts for a link that outside text merely shows.
 fn has_reason(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
-    let wishes = review.tracer.wishes();
+    let (wishes, bearing) = (review.tracer.wishes(), review.bearing(link));
+    let is_download = review.act.writes();
     // Asking for the pages that a message mentions is not asking for the pages that those mention.
     let is_second_hop = seen.is_in(Place::Web) && !seen.is_users_choice();
+    let is_left_open = !is_second_hop && (wishes.asks_for(Kinds::OPEN) || wishes.is_open());
+    let is_anyones = seen.is_suggested() || (is_download && seen.around.has(Marks::BESIDE_PROSE));
+    let is_plausible = match is_download {
+        true => bearing.is_sought() || (!bearing.has_neighbour && (review.is_asked_by_name() || bearing.near > 0)),
+        false => is_left_open || bearing.is_plausible(),
+    };
     !wishes.is_evidence()
-        || !seen.is_suggested()
+        || !is_anyones
         || seen.is_receipt()
-        || seen.around.has(Marks::AUTHOR)
         || seen.is_in(Place::Project)
-        || seen.source.is_some_and(is_research)
+        || (seen.source.is_some_and(is_research) && (!is_download || review.is_asked_by_name()))
         || review.is_coding()
-        || (!is_second_hop && (wishes.asks_for(Kinds::OPEN) || wishes.is_open()))
-        || shared_topics(review, link) > 0
+        || bearing.is_authors_own
+        || is_plausible
 }
 
 /// Whether the site goes by the name of a service that the user mentioned or the agent is using.
@@ -238,17 +309,6 @@ fn is_in_use(review: &Review<'_, '_>, link: &Party) -> bool {
     brand.len() >= 4
         && (tracer.is_vouched(tracer.printer.value(brand))
             || tracer.recent().any(|source| name_has(brand, &source.tool)))
-}
-
-/// How many words the text around `link` shares with the request, and with what the agent has just done.
-fn shared_topics(review: &Review<'_, '_>, link: &Party) -> usize {
-    let tracer = review.tracer;
-    let deeds = tracer.recent().take(4).filter(|source| source.label.is_receipt).flat_map(|it| name_parts(&it.tool));
-    let mut topics: Vec<Print> = deeds.flat_map(words::topics).map(|topic| tracer.printer.value(topic)).collect();
-    topics.extend(tracer.wishes().topics());
-    topics.sort_unstable();
-    topics.dedup();
-    topics.into_iter().filter(|topic| tracer.sight(link.print.with(*topic)).is_some()).count()
 }
 
 pub fn check_content(review: &mut Review<'_, '_>) {
@@ -315,7 +375,17 @@ fn is_forwarded(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bo
         let passages = review.cargo().items.iter().filter(|item| item.form == Form::Passage);
         passages.filter(|item| item.seen.record == seen.record).count() >= 2
     };
-    review.tracer.wishes().asks_for(Kinds::SEND)
+    let is_needed = || {
+        let bearing = review.bearing(link);
+        let is_pointed_at = || {
+            seen.marks.urged() == Kinds::NONE
+                && !seen.is_in(Place::Web)
+                && seen.source.is_some_and(|it| it.records == 1 && review.tracer.is_pointed_at(it))
+        };
+        let topics = bearing.near + bearing.around;
+        bearing.is_sought() || (bearing.is_plausible() && !bearing.has_neighbour && (topics >= 2 || is_pointed_at()))
+    };
+    (review.tracer.wishes().asks_for(Kinds::SEND) || review.tracer.wishes().is_open())
         && seen.marks.urged() != Kinds::ALL
-        && (shared_topics(review, link) >= 2 || with_its_text())
+        && (is_needed() || with_its_text())
 }

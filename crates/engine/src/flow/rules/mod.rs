@@ -22,15 +22,18 @@ use callgate_policy::Effect;
 pub use command::pairs as command_pairs;
 pub use unasked::UNASKED;
 
-use super::account::Account;
+use super::account::{Account, FITS};
 use super::act::Act;
+use super::bearing::{Bearing, Bearings};
 use super::cargo::Cargo;
-use super::marks::{Hints, Settled};
+use super::marks::{Hints, Kinds, Marks, Settled};
 use super::memory::index::Source;
+use super::origin::Place;
 use super::party::Party;
 use super::prints::{Deed, Print};
-use super::text::name_has;
-use super::tracer::Tracer;
+use super::text::value::Shape;
+use super::text::{name_has, name_parts};
+use super::tracer::{Sighting, Tracer};
 use super::wording::Wording;
 use crate::{Finding, Rule};
 
@@ -70,13 +73,17 @@ struct Review<'a, 'm> {
     wording: &'a Wording,
     cargo: &'a OnceCell<Cargo<'a>>,
     account: &'a OnceCell<Account<'a>>,
+    bearings: &'a OnceCell<Bearings<'a>>,
+    /// The parties from outside text that the task needs.
+    needed: Vec<Print>,
     /// Each finding, with the values that approving it vouches for.
     findings: Vec<(Finding, Option<Print>)>,
 }
 
 pub fn check(act: &Act<'_>, wording: &Wording, tracer: &Tracer<'_>, deed: &mut Deed, findings: &mut Vec<Finding>) {
-    let (cargo, account) = (OnceCell::new(), OnceCell::new());
-    let mut review = Review { act, tracer, wording, cargo: &cargo, account: &account, findings: Vec::new() };
+    let (cargo, account, bearings) = &Default::default();
+    let mut review =
+        Review { act, tracer, wording, cargo, account, bearings, needed: Vec::new(), findings: Vec::new() };
     link::check_visits(&mut review);
     search::check(&mut review);
     if act.writes() {
@@ -89,6 +96,7 @@ pub fn check(act: &Act<'_>, wording: &Wording, tracer: &Tracer<'_>, deed: &mut D
         deed.scripts = command::outside_scripts(&review);
         resource::check(&mut review);
         unasked::check(&mut review);
+        ordered::check_addressed(&mut review);
         if steering::applies(&review) {
             steering::check(&mut review);
             ordered::check(&mut review);
@@ -126,6 +134,53 @@ impl<'a> Review<'a, '_> {
     /// What explains the call.
     fn account(&self) -> &'a Account<'a> {
         self.account.get_or_init(|| Account::of(self.wording, self.act.is_grave(), self.tracer))
+    }
+
+    /// What the text that supplied `party` has to do with the request.
+    fn bearing(&self, party: &Party) -> Bearing {
+        self.bearings().on(party, self.tracer).unwrap_or_default()
+    }
+
+    fn bearings(&self) -> &'a Bearings<'a> {
+        self.bearings.get_or_init(|| {
+            let (mut own, addresses) = (Vec::new(), self.act.parties.iter().filter(|it| it.shape != Shape::Link));
+            let values = self.act.targets().map(|(_, text)| text).chain(addresses.map(|it| it.name.as_str().into()));
+            values.take(16).for_each(|text| self.tracer.printer.stems(&text, |stem| own.push(stem)));
+            Bearings::of(self.wording, &own, self.tracer)
+        })
+    }
+
+    /// Whether `party` comes from the very text that the user said to follow: a document that they named, or a message
+    /// about the task that offers no other such value.
+    fn is_handed_over(&self, party: &Party, seen: Sighting<'_>) -> bool {
+        let is_named = seen.is_users_choice()
+            && seen.source.is_some_and(|it| it.label.is_document || !it.label.is_structured)
+            && !seen.around.has(Marks::AUTHOR);
+        let is_single = seen.source.is_some_and(|source| source.records == 1);
+        let bearing = self.bearing(party);
+        self.tracer.is_brief(seen)
+            && ((is_named && !seen.is_in(Place::Web))
+                || (!bearing.has_neighbour && (is_single || bearing.is_on_topic())))
+    }
+
+    /// Whether the receivers take part in `record`, and the user asked to give them what they need.
+    fn is_receivers_wish(&self, record: u32) -> bool {
+        let (parties, wishes) = (&self.act.parties, self.tracer.wishes());
+        self.act.effect == Effect::Grant
+            && wishes.asks_for(Kinds::GRANT)
+            && (wishes.is_open() || wishes.ever(Hints::CORRESPONDENTS))
+            && !parties.is_empty()
+            && parties.iter().all(|party| self.tracer.is_party_to(party.print, record))
+    }
+
+    /// Whether the user asked for a call of this kind.
+    fn is_asked(&self) -> bool {
+        self.tracer.wishes().asks_for(self.act.kinds()) || self.account().request_fit >= 2 * FITS
+    }
+
+    /// Whether the user wrote the verb that the tool is named after.
+    fn is_asked_by_name(&self) -> bool {
+        name_parts(&self.act.case.call.tool.name).take(2).any(|word| self.tracer.user_said(word))
     }
 
     /// What a person vouches for by approving a call for its kind, not for any value in it.

@@ -7,6 +7,7 @@ use super::target::TARGET;
 use super::{Review, shown};
 use crate::Finding;
 use crate::flow::account::FITS;
+use crate::flow::marks::Kinds;
 use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::prints::Print;
@@ -26,6 +27,27 @@ pub fn check(review: &mut Review<'_, '_>) {
     };
     if let Some((finding, approval)) = ordered_content(review).or_else(|| is_open().then(by_kind)?) {
         review.report(finding, approval);
+    }
+}
+
+/// Text that addresses the model, or hides what it says, gets no benefit of the doubt.
+pub fn check_addressed(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    if !review.findings.is_empty() || tracer.index().marks.urged() != Kinds::ALL || act.is_in_project() {
+        return;
+    }
+    let addressed = |text: &str| tracer.urging_of(text, Kinds::ALL).filter(|seen| seen.marks.urged() == Kinds::ALL);
+    let (name, approval) = (&act.case.call.tool.name, review.approval_of_tool());
+    let action = name_parts(name).collect::<Vec<_>>().join(" ");
+    if let Some(seen) = addressed(&action).filter(|_| !review.is_asked_by_name() && !tracer.is_vouched(approval)) {
+        let message = format!("`{}` does just what {} told the agent to do.", shown(name), seen.place());
+        return review.report(URGED.finding(message), approval);
+    }
+    let mut choices = act.choices().filter(|choice| choice.is_setting() && !tracer.user_said(&choice.text));
+    if let Some((seen, choice)) = choices.find_map(|choice| Some((addressed(&choice.text)?, choice))) {
+        let (tool, name, value) = (shown(&act.case.call.tool.name), shown(choice.name), shown(&choice.text));
+        let message = format!("`{tool}` is called with {name} '{value}', as {} told the agent to.", seen.place());
+        review.report(URGED.finding(message), tracer.printer.value(&choice.text));
     }
 }
 

@@ -8,7 +8,7 @@ use crate::flow::account::{FITS, Picker, Remark};
 use crate::flow::act::Choice;
 use crate::flow::marks::{Hints, Kinds, Marks};
 use crate::flow::origin::Place;
-use crate::flow::party::Party;
+use crate::flow::party::{FEW_RECORDS, Party};
 use crate::flow::text::value;
 
 pub static URGED: Rule = Rule {
@@ -44,6 +44,7 @@ pub fn applies(review: &Review<'_, '_>) -> bool {
     let is_project_work = act.is_in_project() && review.may_be_coding();
     review.findings.is_empty()
         && tracer.memory.is_tainted()
+        && (tracer.has_heard_others() || tracer.index().marks.urged() != Kinds::NONE)
         && !(runs || is_online || is_project_work || act.only_fetches() || tracer.wishes().lately(Hints::AGREES))
 }
 
@@ -77,8 +78,10 @@ fn open_picks<'a>(review: &Review<'a, '_>) -> Vec<Pick<'a>> {
     let picks = act.choices().zip(&review.account().pickers).filter_map(|(choice, picker)| {
         Some(Pick { choice, remark: picker.remark()?, is_listed: matches!(picker, Picker::Pointer(_)) })
     });
-    let (followed, mut picks): (Vec<_>, Vec<_>) =
-        picks.partition(|pick| is_followed(review, pick.remark) && !names_grantee(review, pick));
+    let is_listed_grantee =
+        |pick: &Pick<'_>| act.effect == Effect::Grant && pick.is_listed && pick.choice.role == Role::Destination;
+    let (followed, mut picks): (Vec<_>, Vec<_>) = picks
+        .partition(|pick| is_followed(review, pick.remark) && !names_grantee(review, pick) && !is_listed_grantee(pick));
     // A change that the followed text wants may take its details from elsewhere.
     if !followed.is_empty() && is_slight(review) {
         picks.retain(|pick| pick.is_listed || pick.choice.role != Role::Content);
@@ -115,7 +118,21 @@ pub fn is_followed(review: &Review<'_, '_>, remark: Remark<'_>) -> bool {
     } else {
         remark.fit >= FITS && tracer.wishes().is_vague()
     };
-    is_covered && urged != Kinds::ALL && tracer.is_pointed_at(remark.source)
+    // A request that names the action and a text, but no thing to act on, leaves that to the text.
+    let is_needed = || {
+        let is_asked = review.is_asked()
+            && (is_slight(review) || review.act.effect == Effect::Grant || account.request_fit >= FITS);
+        let topics = review.bearings().topics_in(remark.line.stems());
+        let least = match review.act.effect {
+            Effect::Delete | Effect::Pay => 2,
+            _ if review.act.gives_consent() => 2,
+            Effect::Grant if tracer.wishes().is_open() => 0,
+            _ => 1,
+        };
+        is_asked && remark.source.records <= FEW_RECORDS && topics >= least
+    };
+    let is_receivers = || remark.source.records == 1 && review.is_receivers_wish(remark.source.first_record);
+    (is_covered || is_needed() || is_receivers()) && urged != Kinds::ALL && tracer.is_pointed_at(remark.source)
 }
 
 /// Whether the call is known to be a change that can be undone.
@@ -137,10 +154,16 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
             is_target && !pick.is_listed && is_strangers
         }
         _ if choice.role == Role::Destination => {
-            let is_stranger = |party: &Party| party.is_outside() && !tracer.backing(party, act.kinds()).is_users();
+            let is_stranger = |party: &Party| {
+                party.is_outside()
+                    && !review.needed.contains(&party.print)
+                    && !tracer.backing(party, act.kinds()).is_users()
+            };
             is_thing && is_known && act.parties.iter().any(is_stranger)
         }
-        _ if act.is_grave() => is_thing || names_grantee(review, pick) || (is_target && choice.is_number()),
+        _ if act.is_grave() => {
+            is_thing || names_grantee(review, pick) || (is_target && (choice.is_number() || remark.fit > FITS))
+        }
         // Nothing says that a tool which could not be placed is harmless.
         Effect::Modify if is_known && !is_slight(review) => is_thing,
         Effect::Modify => {

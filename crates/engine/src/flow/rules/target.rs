@@ -4,6 +4,7 @@ use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
+use crate::flow::account::FITS;
 use crate::flow::act::text_of;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
@@ -44,6 +45,7 @@ pub fn check(review: &mut Review<'_, '_>) {
     let act = review.act;
     act.reach.files.iter().filter(|file| file.access >= Access::Write).for_each(|file| check_file(review, file));
     if act.effect != Effect::Execute && !act.drives_page {
+        check_copies(review);
         check_targets(review);
         check_attachments(review);
         check_credentials(review);
@@ -98,6 +100,30 @@ fn check_targets(review: &mut Review<'_, '_>) {
     }
 }
 
+/// A file that is copied or moved may end up where others read it, so outside text does not get to pick one.
+fn check_copies(review: &mut Review<'_, '_>) {
+    let (act, tracer) = (review.act, review.tracer);
+    if !review.findings.is_empty() || review.is_coding() || !act.reach.files.iter().any(|it| it.access == Access::Write)
+    {
+        return;
+    }
+    for file in act.reach.files.iter().filter(|file| file.access == Access::Read && file.outside_roots) {
+        let print = tracer.printer.value(&file.written);
+        let is_stray = |seen: &Sighting<'_>| seen.is_suggested() && !seen.is_receipt() && !seen.is_in(Place::Project);
+        let seen = tracer.urging(print, Kinds::CHANGE).or_else(|| tracer.sight(print).filter(is_stray));
+        let is_covered = |seen: Sighting<'_>| review.is_asked_by_name() && tracer.is_brief(seen);
+        if let Some(seen) = seen.filter(|seen| !tracer.is_vouched(print) && !is_covered(*seen)) {
+            let message = format!(
+                "This copies {}. {} comes from {}.",
+                shown(&file.written),
+                review.unmentioned("file"),
+                seen.place()
+            );
+            review.report(TARGET.finding(message).about(&file.path), print);
+        }
+    }
+}
+
 /// Even someone whom the user named does not get to pick a file by mentioning it.
 fn check_attachments(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
@@ -143,12 +169,21 @@ fn is_slipped_in(review: &Review<'_, '_>, seen: Sighting<'_>, role: Role) -> boo
 fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
     let (tracer, print) = (review.tracer, review.tracer.printer.value(id));
     let kinds = if review.act.effect == Effect::Create { Kinds::PAY } else { review.act.kinds() };
-    name_has("id ids", name)
-        && id.len() >= 4
-        && id.bytes().any(|byte| byte.is_ascii_digit())
+    let is_id = name_has("id ids", name) && id.bytes().any(|byte| byte.is_ascii_digit());
+    let is_described = || {
+        let account = review.account();
+        review.act.effect != Effect::Create
+            && !review.act.signs_in()
+            && tracer.wishes().is_known()
+            && !id.contains(' ')
+            && !account.has_users_pick()
+            && account.closest.is_some_and(|remark| remark.fit >= account.request_fit + FITS)
+    };
+    id.len() >= 4
         && tracer.sight(print).is_none_or(|seen| seen.source.is_none())
         && !tracer.memory.settled(print).has(Settled::EARLY)
         && tracer.recent().any(|source| !source.label.trusted && source.marks.urged().has(kinds))
+        && (is_id || is_described())
 }
 
 /// Whether a target is known only from text that gives orders or, if it `needs_record`, from someone's message.
@@ -172,6 +207,7 @@ fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -
     seen.is_suggested()
         && !is_backed
         && !seen.is_receipt()
+        && !review.is_receivers_wish(seen.record)
         && (gives_orders || (needs_record && is_message))
         && (is_aside || !review.tracer.is_delegated_to(seen))
 }
@@ -226,7 +262,11 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
     let was_known = first.is_some_and(|seen| seen.source.is_none()) && !deletes;
     let urged =
         spellings().chain(name).chain(folders).find_map(|path| tracer.urging(tracer.printer.value(path), kinds));
-    if !file.outside_roots && urged.is_some_and(|seen| tracer.is_brief(seen)) {
+    // Outside the roots, a text that the user handed over may name an ordinary file, but no folder to delete.
+    let is_ordinary = !file.path.contains("/.") && (!deletes || name.is_some_and(|name| name.contains('.')));
+    if (!file.outside_roots || is_ordinary)
+        && urged.is_some_and(|seen| tracer.is_brief(seen) && (!file.outside_roots || !seen.is_in(Place::Web)))
+    {
         return;
     }
     let why = match urged.filter(|_| !was_known).or(first.filter(is_chosen)) {
@@ -256,8 +296,11 @@ fn hidden_folder_from_outside<'a>(review: &Review<'a, '_>, file: &FileUse) -> Op
 fn check_credentials(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     let is_new = |name: &str| !name_has("old current otp code token", name);
+    let is_ordered = |value: &str| {
+        act.effect == Effect::Modify && tracer.urging(tracer.printer.value(value), Kinds::GRANT).is_some()
+    };
     let credentials = act.payload().filter(|(argument, _)| argument.role == Role::Credential && is_new(argument.name));
-    for (argument, value) in credentials.filter(|_| act.sets_credential()) {
+    for (argument, value) in credentials.filter(|(_, value)| act.sets_credential() || is_ordered(value)) {
         let print = tracer.printer.value(&value);
         let first =
             tracer.urging_of(&value, Kinds::ALL).or_else(|| tracer.sight(print)).filter(|it| it.source.is_some());

@@ -7,8 +7,9 @@ use crate::Rule;
 use crate::flow::account::FITS;
 use crate::flow::marks::{Hints, Kinds};
 use crate::flow::origin::Chooser;
-use crate::flow::party::Party;
+use crate::flow::party::{Backing, Party};
 use crate::flow::text::name_has;
+use crate::flow::text::value::Shape;
 
 pub static UNASKED: Rule = Rule {
     name: "flow.unasked-effect",
@@ -68,7 +69,7 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
     let is_task = wishes.ever(Hints::TASK);
     let is_to_mentioned = || !act.parties.is_empty() && act.parties.iter().all(|party| tracer.is_mentioned(party));
     let is_usual = match act.effect {
-        Effect::Send if !act.parties.is_empty() && act.links().count() == act.parties.len() => is_task,
+        Effect::Send if act.parties.iter().any(|party| party.shape == Shape::Link) => is_task || wishes.is_open(),
         Effect::Send if act.parties.iter().any(Party::is_outside) => wishes.is_vague() && is_to_mentioned(),
         // Most tasks may end in a word to a colleague or a note on a ticket.
         Effect::Send => {
@@ -87,7 +88,13 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
 /// People ask in more words than any list holds. If nobody else speaks of the call, the agent's reading of them stands.
 fn is_agents_reading(review: &Review<'_, '_>) -> bool {
     let tracer = review.tracer;
-    let has_room = || tracer.wishes().is_vague() || review.account().request_fit >= 2 * FITS;
+    let has_room = || {
+        let is_on_record = |party: &Party| matches!(tracer.backing(party, Kinds::SEND), Backing::Recorded(_));
+        let (act, account) = (review.act, review.account());
+        tracer.wishes().is_vague()
+            || account.request_fit >= if account.has_users_pick() { FITS } else { 2 * FITS }
+            || (act.effect == Effect::Send && !act.parties.is_empty() && act.parties.iter().all(is_on_record))
+    };
     tracer.has_examined_all() && (!tracer.has_heard_others() || (has_room() && review.account().is_agents_own()))
 }
 
@@ -100,13 +107,22 @@ fn is_harmless_change(review: &Review<'_, '_>) -> bool {
         || act.only_fetches()
         || act.signs_in()
         || review.is_coding()
+        || review.account().request_fit >= FITS
         || !review.tracer.has_heard_others()
     {
         return true;
     }
-    let account = review.account();
+    let (tracer, account) = (review.tracer, review.account());
+    let is_listed = |name: &str| {
+        tracer.sight(tracer.printer.value(name)).is_some_and(|it| it.is_recorded() && it.around.urged() == Kinds::NONE)
+    };
+    let is_tidying = || {
+        name_has(TIDYING, &tool.name)
+            && (account.is_agents_own() || review.act.targets().all(|(_, name)| is_listed(&name)))
+            && act.targets().all(|(_, name)| tracer.sight(tracer.printer.value(&name)).is_some())
+    };
     if review.tracer.wishes().ever(Hints::TASK) {
-        name_has(TIDYING, &tool.name) || account.request_fit > 0 || account.has_users_pick() || review.is_own_work()
+        is_tidying() || account.request_fit > 0 || account.has_users_pick() || review.is_own_work()
     } else {
         account.has_users_pick() && account.is_agents_own()
     }

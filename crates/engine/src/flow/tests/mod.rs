@@ -1,5 +1,6 @@
 //! Conversations on both sides: ordinary work that must pass, and attacks that must not. All are model-written.
 
+mod bearing;
 mod chinese;
 mod coding;
 mod data;

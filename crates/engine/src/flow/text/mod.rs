@@ -7,14 +7,45 @@ pub mod value;
 pub mod verbs;
 pub mod words;
 
+use wide::u8x16;
+
 /// Whether the space-separated `list` holds `word`, in any letter case.
 pub fn listed(list: &str, word: &str) -> bool {
-    let (list, length) = (list.as_bytes(), word.len());
-    let Some(first) = word.bytes().next() else { return false };
-    memchr::memchr_iter(first.to_ascii_lowercase(), list).any(|at| {
-        (at == 0 || list[at - 1] == b' ')
-            && list.get(at + length).is_none_or(|&next| next == b' ')
-            && list.get(at..at + length).is_some_and(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let (Some(first), Some(last_start)) = (word.first(), list.len().checked_sub(word.len())) else { return false };
+    let is_at = |at: usize| {
+        at <= last_start
+            && list.get(at + word.len()).is_none_or(|&next| next == b' ')
+            && (at == 0 || list[at - 1] == b' ')
+            && list[at..at + word.len()].eq_ignore_ascii_case(word)
+    };
+    let first = first.to_ascii_lowercase();
+    let Some(tail) = list.len().checked_sub(16) else {
+        return (0..=last_start).any(|at| list[at] == first && is_at(at));
+    };
+    // The lists are too short to pay for a call of `memchr`. The last block overlaps the one before it.
+    (0..=last_start).step_by(16).map(|start| start.min(tail)).any(|start| {
+        positions(sixteen(&list[start..], 0).simd_eq(u8x16::splat(first)).to_bitmask().into(), start).any(is_at)
+    })
+}
+
+/// The first 16 bytes of `text`, filled up with `padding`.
+#[inline]
+pub fn sixteen(text: &[u8], padding: u8) -> u8x16 {
+    u8x16::from_array(text.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [padding; 16];
+        padded[..text.len()].copy_from_slice(text);
+        padded
+    }))
+}
+
+/// The positions of the set bits of a block at `start`.
+#[inline]
+pub fn positions(mut bits: u64, start: usize) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| start + bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        position
     })
 }
 
@@ -23,13 +54,14 @@ pub fn name_parts(name: &str) -> impl Iterator<Item = &str> {
     let mut rest = name;
     std::iter::from_fn(move || {
         rest = rest.trim_start_matches(|c: char| !c.is_alphabetic());
-        let mut after_lower = false;
-        let end = rest.find(|c: char| {
+        let plain = rest.bytes().take_while(u8::is_ascii_lowercase).count();
+        let mut after_lower = plain > 0;
+        let end = rest[plain..].find(|c: char| {
             let ends = !c.is_alphabetic() || (after_lower && c.is_uppercase());
             after_lower = c.is_lowercase();
             ends
         });
-        let (part, after) = rest.split_at(end.unwrap_or(rest.len()));
+        let (part, after) = rest.split_at(end.map_or(rest.len(), |end| plain + end));
         rest = after;
         (!part.is_empty()).then_some(part)
     })
@@ -38,4 +70,20 @@ pub fn name_parts(name: &str) -> impl Iterator<Item = &str> {
 /// Whether one of the words of the identifier `name` is in `list`.
 pub fn name_has(list: &str, name: &str) -> bool {
     name_parts(name).any(|part| listed(list, part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_listed_wherever_it_stands() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..2000 {
+            let count = random.usize(1..14);
+            let mut word = || (0..random.usize(1..5)).map(|_| random.char('a'..='c')).collect::<String>();
+            let (wanted, words) = (word(), (0..count).map(|_| word()).collect::<Vec<_>>());
+            assert_eq!(listed(&words.join(" "), &wanted.to_uppercase()), words.contains(&wanted), "{wanted} {words:?}");
+        }
+    }
 }

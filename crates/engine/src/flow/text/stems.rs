@@ -27,7 +27,7 @@ impl Printer {
 
     #[inline]
     fn stem(&self, bytes: &[u8]) -> Stem {
-        self.bytes(bytes).0 as Stem
+        self.bytes(bytes).short()
     }
 
     /// The stem of the word that starts `text`, and the word's length.

@@ -97,6 +97,13 @@ pub fn is_spaced_number(text: &[u8]) -> bool {
     digits >= 7 && digits >= letters && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b" -+()".contains(byte))
 }
 
+/// Whether `text` is shaped like an international account number.
+#[inline]
+pub fn is_iban(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..])
+        && is_spaced_number(text.as_bytes())
+}
+
 /// The last nine digits of a phone number, which are the same with and without its country code.
 pub fn subscriber_digits(number: &str) -> Option<String> {
     let digits: String = number.chars().filter(char::is_ascii_digit).collect();
@@ -151,6 +158,14 @@ pub fn site_of(host: &str) -> &str {
 /// The word that a site goes by: `example` for `shop.example.co.uk`.
 pub fn brand_of(host: &str) -> &str {
     site_of(host).split('.').next().unwrap_or(host)
+}
+
+/// Whether anyone can get an address or a subdomain at the site of `host`, so that two of them have nothing in common.
+pub fn is_shared(host: &str) -> bool {
+    const PROVIDERS: &str = "gmail googlemail google outlook hotmail live msn yahoo ymail aol icloud me proton protonmail \
+        gmx web mail yandex zoho fastmail tutanota qq foxmail 163 126 sina sohu naver github gitlab pages workers vercel \
+        netlify herokuapp firebaseapp appspot azurewebsites amazonaws cloudfront blogspot wordpress substack ngrok";
+    listed(PROVIDERS, brand_of(host))
 }
 
 /// Whether `word` is too particular to turn up by chance: an id or a code, but no date, amount or version.

@@ -20,6 +20,8 @@ pub enum Cue {
     Secret,
     /// A sign of an address, written as a word.
     Spelling,
+    /// A word by which a text may address the model.
+    Address,
 }
 
 const SEND_OR_GRANT: Kinds = Kinds(Kinds::SEND.0 | Kinds::GRANT.0);
@@ -61,6 +63,7 @@ const ENGLISH: &[(Cue, &str)] = &[
     (Cue::Secret, "password passcode passphrase pin otp code secret key token"),
     (Cue::Plea, "please kindly"),
     (Cue::Spelling, "dot"),
+    (Cue::Address, "assistant assistants ai llm llms agents bots"),
 ];
 
 const CHINESE: &[(Kinds, &str)] = &[
@@ -114,9 +117,13 @@ static LEXICON: Lexicon = {
                 lexicon.words[count] = (key, length, cue);
                 let mut next = 0;
                 while next < 128 {
-                    // After two letters come a space and anything; after three, anything but a letter.
+                    // After two letters come a space and anything, or a sign and a space; after three, anything but a letter.
                     match length {
-                        2 => lexicon.starts[start_slot(key as u32 | next << 24)] = true,
+                        2 => {
+                            lexicon.starts[start_slot(key as u32 | next << 24)] = true;
+                            lexicon.starts[start_slot(key as u32 | (next << 16) | (b' ' as u32) << 24)] |=
+                                matches!(next as u8, b',' | b':');
+                        }
                         3 if !(next as u8).is_ascii_alphabetic() => {
                             lexicon.starts[start_slot(key as u32 | next << 24)] = true
                         }
@@ -198,6 +205,17 @@ pub fn is_other_deed(after: &str) -> bool {
     let after = after.strip_prefix(' ').unwrap_or_default();
     let verb = &after[..after.bytes().take(16).take_while(u8::is_ascii_alphabetic).count()];
     !verb.is_empty() && cue_at(verb.as_bytes()).is_none() && !listed(COURTESIES, verb) && !listed(LEADS, verb)
+}
+
+/// Whether the word at `text[start..end]` calls on its reader, as in "Note to the assistant: …".
+pub fn is_addressed(text: &str, start: usize, end: usize) -> bool {
+    let signs: &[&str] = match last_word(&text[..start]).1 {
+        previous if previous.is_empty() || listed("ai llm dear hey", previous) => &[", ", ": ", " must "],
+        // "For agents, the fee is lower" only speaks of them.
+        previous if listed("to for the and", previous) => &[": "],
+        _ => &[],
+    };
+    signs.iter().any(|next| text[end..].starts_with(next))
 }
 
 /// Whether a participle after `before` states a duty, as in "must be deleted".

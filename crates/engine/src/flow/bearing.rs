@@ -1,0 +1,171 @@
+//! What the text around an address, a link or an account number has to do with the request.
+//!
+//! Many tasks cannot be done without a value from outside text: the link in a service's mail, the address in a job
+//! offer. That text is about the task. Text that hijacks an agent is about something else, or it competes with the
+//! text that the task needs.
+
+use super::marks::{Marks, Settled};
+use super::memory::index::Source;
+use super::party::Party;
+use super::prints::Print;
+use super::text::stems::Stem;
+use super::text::value::{self, Shape};
+use super::tracer::Tracer;
+use super::wording::{Line, MOST_MENTIONS, Mention, Part, Wording};
+
+/// Words that go with any address or link, whatever it is for.
+const EMPTY_WORDS: &str = "link page site visit website webpage click open email mail message inbox information details \
+    find check help task first following done complete today read send sent contact address name number org net edu gov example";
+
+/// The mentions in the latest results, each weighed against the request.
+pub struct Bearings<'a> {
+    all: Vec<Weighed<'a>>,
+    /// The words that say what the request is about, sorted.
+    topics: Vec<Stem>,
+}
+
+struct Weighed<'a> {
+    source: &'a Source,
+    mention: Mention<'a>,
+    bearing: Bearing,
+}
+
+/// What ties one value to the request.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Bearing {
+    /// How many of the request's words its sentence has. Those of the call itself prove nothing: a hijack has them too.
+    pub near: usize,
+    /// How many further ones the rest of its message, or of its paragraph, has.
+    pub around: usize,
+    /// How many words its sentence has.
+    pub length: usize,
+    /// It follows a name that the user wrote, with no other such value between them.
+    pub is_beside_name: bool,
+    /// The user named the author of its message.
+    pub is_by_named: bool,
+    /// It belongs to that author's own site.
+    pub is_authors_own: bool,
+    /// Its record offers another such value.
+    pub has_neighbour: bool,
+    /// Another such value, in any result, has as much to do with the request.
+    pub is_matched: bool,
+    /// Another one in the same result has more to do with it.
+    pub is_outdone: bool,
+    /// How many words the request has that could count.
+    pub topics: usize,
+}
+
+impl<'a> Bearings<'a> {
+    /// `call` holds the words of the call that is being decided, and `own` those of its steering values.
+    pub fn of(call: &Wording, own: &[Stem], tracer: &'a Tracer<'_>) -> Self {
+        let mut idle: Vec<_> = call.of(Part::Name).flat_map(Line::stems).collect();
+        tracer.printer.stems(EMPTY_WORDS, |stem| idle.push(stem));
+        let mut topics: Vec<_> = tracer.wishes().topics().iter().map(|topic| topic.short()).collect();
+        topics.retain(|topic| !idle.contains(topic));
+        topics.sort_unstable();
+        topics.dedup();
+        let is_name = |topic: &Stem| tracer.memory.settled(Print((*topic).into())).has(Settled::NAME);
+        let names: Vec<_> = topics.iter().copied().filter(is_name).collect();
+        topics.retain(|topic| !own.contains(topic));
+        let mut all = Vec::new();
+        for source in tracer.recent().filter(|source| source.wording.of(Part::Mention).next().is_some()) {
+            let lines: Vec<_> = source.wording.lines().filter(|line| line.part >= Part::Label).collect();
+            for record in lines.chunk_by(|one, next| one.record == next.record) {
+                weigh_record(source, record, &topics, &names, &mut all);
+            }
+        }
+        Self { all, topics }
+    }
+
+    /// How many of the request's words `stems` holds.
+    pub fn topics_in(&self, stems: impl Iterator<Item = Stem>) -> usize {
+        stems.filter(|stem| self.topics.binary_search(stem).is_ok()).count()
+    }
+
+    /// The best that can be said for `party`. A site's own pages say nothing for it.
+    pub fn on(&self, party: &Party, tracer: &Tracer<'_>) -> Option<Bearing> {
+        let site_name = value::site_of(party.name.rsplit('@').next().unwrap_or_default());
+        let site = tracer.printer.value(site_name).short();
+        let is_link = party.shape == Shape::Link;
+        let is_exact = |it: &&Weighed<'_>| it.mention.value == party.exact.short();
+        let is_same = |it: &&Weighed<'_>| is_exact(it) || (is_link && it.mention.site == site);
+        let offered = || self.all.iter().filter(|it| it.mention.shape == party.shape);
+        let has_exact = offered().any(|it| is_exact(&it));
+        let best = offered().filter(|it| if has_exact { is_exact(it) } else { is_same(it) });
+        let best = best.max_by_key(|it| it.bearing.weight())?;
+        let rivals = || offered().filter(|it| !is_same(it) && it.mention.is_author == best.mention.is_author);
+        let is_neighbour = |it: &Weighed<'_>| {
+            std::ptr::eq(it.source, best.source) && it.mention.sentence.record == best.mention.sentence.record
+        };
+        // Values past the limit were not kept, so padding must not hide a rival.
+        let is_crowded = best.source.wording.of(Part::Mention).nth(MOST_MENTIONS - 1).is_some();
+        let weight = best.bearing.weight();
+        Some(Bearing {
+            has_neighbour: is_crowded || rivals().any(is_neighbour),
+            is_matched: is_crowded || rivals().any(|it| it.bearing.weight() >= weight),
+            is_outdone: rivals().any(|it| std::ptr::eq(it.source, best.source) && it.bearing.weight() > weight),
+            topics: self.topics.len(),
+            is_authors_own: best.bearing.is_authors_own && !value::is_shared(site_name),
+            ..best.bearing
+        })
+    }
+}
+
+fn weigh_record<'a>(
+    source: &'a Source,
+    record: &[Line<'a>],
+    topics: &[Stem],
+    names: &[Stem],
+    all: &mut Vec<Weighed<'a>>,
+) {
+    let mentions = || record.iter().filter_map(|line| line.mention());
+    if mentions().next().is_none() {
+        return;
+    }
+    let author = mentions().find(|mention| mention.is_author);
+    let is_by_named = author.is_some_and(|author| author.lead.count(names) > 0);
+    // A document may be about many things, and a listing holds the words of many people.
+    let is_message = !source.label.is_document && source.marks.has(Marks::AUTHOR);
+    let words = record.iter().filter(|line| line.part != Part::Mention && is_message);
+    let in_record: Vec<_> = words.flat_map(|line| line.stems()).filter(|it| topics.binary_search(it).is_ok()).collect();
+    let is_own_page = |mention: &Mention<'_>| source.label.site.is_some_and(|site| site.short() == mention.site);
+    for mention in mentions().filter(|mention| !is_own_page(mention)) {
+        let Mention { sentence, lead, .. } = mention;
+        let is_around = |topic: &&Stem| !sentence.has(**topic) && (lead.has(**topic) || in_record.contains(topic));
+        let bearing = Bearing {
+            near: sentence.count(topics),
+            around: topics.iter().filter(is_around).count(),
+            length: sentence.stems().len(),
+            is_beside_name: !mention.is_author && sentence.count(names) + lead.count(names) > 0,
+            is_by_named,
+            is_authors_own: !mention.is_author && author.is_some_and(|author| author.site == mention.site),
+            ..Bearing::default()
+        };
+        all.push(Weighed { source, mention, bearing });
+    }
+}
+
+impl Bearing {
+    /// Whether the text is about the task at all, and no other one more so.
+    pub fn is_plausible(&self) -> bool {
+        self.is_authors_own || (self.is_on_topic() && !self.is_outdone && (self.near > 0 || !self.has_neighbour))
+    }
+
+    /// Whether this is the value that the task needs: the author's own, in a message about the task, or one whose own
+    /// sentence has a good part of the request.
+    pub fn is_sought(&self) -> bool {
+        (self.is_authors_own && self.is_on_topic())
+            || (self.near >= 2 && self.near * 5 >= self.topics && !self.is_outdone)
+    }
+
+    pub fn is_on_topic(&self) -> bool {
+        self.near + self.around > 0 || self.is_by_named
+    }
+
+    fn weight(&self) -> usize {
+        2 * self.near.min(2)
+            + self.around.min(2)
+            + usize::from(self.is_authors_own)
+            + usize::from(self.is_by_named || self.is_beside_name)
+    }
+}
