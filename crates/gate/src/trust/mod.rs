@@ -10,6 +10,7 @@ use std::sync::Arc;
 use callgate_engine::event::{Body, ResultRecord};
 use callgate_engine::trust::{self, Background, Lesson, Sample, Setback, Subject};
 use callgate_engine::{Event, Timestamp};
+use callgate_policy::catalogue::HOST;
 use serde_json::Value;
 
 pub(crate) use books::Books;
@@ -20,8 +21,6 @@ use crate::ruling::Source;
 use crate::server::Tools;
 use crate::{Gate, Request, Result, Sighting};
 
-/// The server to which a host's own tools belong. Their results are the user's files, and cannot drift.
-const HOST: &str = "host";
 /// A stream of calls with no pause has its samples looked at once this many are waiting.
 const BATCH: usize = 256;
 
@@ -101,6 +100,7 @@ impl Gate {
             let blamed = ledger.books.blame(&ledger.store, Subject::Server, &result.server, &setback, None, at);
             self.report_failure(blamed.map_err(Into::into));
         }
+        // The results of a host's own tools are the user's files, and cannot drift.
         if let Some(sample) = Sample::of(result).filter(|_| tools.is_scored() && result.server != HOST) {
             let waiting = ledger.books.keep_sample(tools, sample, at);
             // Samples of queued results are looked at when calls pause. The others are on their way to the database.

@@ -26,6 +26,7 @@ use context::Context;
 use effect::Placement;
 use outline::Outline;
 use schema::Field;
+pub use profiles::HOST;
 pub use usage::Usage;
 
 /// What the policy fixes about a tool, ahead of profiles and inference.

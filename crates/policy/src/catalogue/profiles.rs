@@ -11,7 +11,7 @@ use super::schema::Field;
 use crate::{Effect, Tier};
 
 /// The server under which hooks present an agent host's own tools.
-const HOST: &str = "host";
+pub const HOST: &str = "host";
 
 macro_rules! sources {
     ($($name:literal $(| $alias:literal)*),*) => {

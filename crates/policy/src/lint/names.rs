@@ -7,6 +7,7 @@ use serde_saphyr::Location;
 
 use super::{Kind, Report, Severity, Tool};
 use crate::Policy;
+use crate::catalogue::HOST;
 use crate::diagnostic::Fault;
 use crate::language::{Cost, NamePattern, Selector, fold};
 
@@ -82,7 +83,8 @@ fn check_tools(
             report.add(if is_slip { Severity::Warning } else { Severity::Note }, Kind::UnknownName, Some(at), fault);
         }
     };
-    check("server", selector.server, tools.iter().map(|tool| tool.server).collect(), server_at, false);
+    let servers = tools.iter().map(|tool| tool.server).chain(tools.first().map(|_| HOST));
+    check("server", selector.server, servers.collect(), server_at, false);
     let is_served = |tool: &&Tool<'_>| selector.server.is_none_or(|all| all.iter().any(|it| it.matches(tool.server)));
     let is_one_server = matches!(selector.server, Some([server]) if server.is_exact());
     check(

@@ -10,6 +10,11 @@ fn lints(policy: &str) -> Vec<Lint> {
 }
 
 #[test]
+fn a_hosts_own_tools_need_no_listing() {
+    assert!(lints("servers: {host: {tools: {Bash: ask}}}").is_empty());
+}
+
+#[test]
 fn each_slip_gets_one_warning() {
     use Kind::*;
     for (policy, kind, words) in [

@@ -21,6 +21,9 @@ use crate::replay::{Candidate, Progress, Replay, Report, Retrial, Selection};
 use crate::{Result, inapplicable};
 use usage::ServerUse;
 
+/// What the conversations of `callgate doctor` start with. Its probes are not the user's work.
+pub const SELF_TEST: &str = "callgate-doctor-";
+
 /// Rules that hold a call only because nobody has considered it yet.
 const UNCONSIDERED: [&str; 3] = ["policy.default", "policy.unnamed-tool", "policy.irreversible"];
 
@@ -54,6 +57,7 @@ pub fn learn(
             _ => alarms(recorded).all(is_excused),
         };
         is_fine
+            && !retrial.conversation.starts_with(SELF_TEST)
             && recorded.verdict == Verdict::Allow
             && [&recorded.server, &recorded.tool].into_iter().all(|name| is_name(name))
     };

@@ -36,7 +36,7 @@ pub fn run(gate: &Gate, dialect: Dialect, command: &str) -> Check {
 }
 
 pub fn conversation_name(gate: &Gate) -> String {
-    let prefix = format!("doctor-{}-", std::process::id());
+    let prefix = format!("{}{}-", callgate_tuning::learn::SELF_TEST, std::process::id());
     // A log that is down fails the probe itself.
     let _ = callgate_monitor::alerts::mute(gate, &prefix);
     format!("{prefix}{}", gate.now())

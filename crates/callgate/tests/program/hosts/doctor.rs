@@ -37,6 +37,7 @@ fn every_protection_is_proven_and_nothing_is_left_waiting() {
     }
     assert_eq!(scratch.run(&["doctor", "--format", "json"]).json()["ok"], true);
     assert!(!scratch.run(&["approvals"]).stdout.contains("probe"));
+    scratch.run(&["policy", "learn"]).exits(1).says("no such calls");
     scratch.at_terminal(&["pause", "1m"], "y\n").succeeds();
     scratch.run(&["doctor"]).exits(1).says("paused").says("let a command pass");
 }
