@@ -83,6 +83,11 @@ impl Conversation {
         Some(state)
     }
 
+    /// About how many bytes of memory it takes. All but the fingerprints are small and bounded, and so are guessed.
+    pub fn weight(&self) -> usize {
+        self.flow.weight() + (16 << 10) + 256 * self.head.min(4096) as usize
+    }
+
     /// Takes on the taint of `other` and none of its vouching. Of a conversation that is unknown, assume the worst.
     pub fn inherit(&mut self, name: &str, other: Option<&Self>) {
         if let Some(other) = other {

@@ -19,7 +19,7 @@ const SNAPSHOT_AFTER: u64 = 48;
 
 pub(crate) struct Ledger {
     pub(crate) store: Store,
-    loaded: Folds,
+    pub(crate) loaded: Folds,
     most_loaded: usize,
     /// Goes up whenever another process has written, which makes everything read before then stale.
     pub(crate) epoch: u64,

@@ -14,6 +14,8 @@ use crate::{Gate, Home, Party, Result, settling};
 const REMOTE_LEDGERS: usize = 16;
 /// Past this many folded conversations, the least recently active half is dropped, to be loaded again on demand.
 const MOST_LOADED: usize = 4096;
+/// The same for their memory, of which one conversation can take 64 MiB.
+const MOST_LOADED_BYTES: usize = 1 << 30;
 
 /// Empty until it is needed.
 type Slot = Arc<Mutex<Option<Ledger>>>;
@@ -127,6 +129,7 @@ impl Gate {
             }
         };
         self.commit_unrecorded(&mut ledger);
+        ledger.loaded.make_room(MOST_LOADED_BYTES / self.ledgers.slots.len());
         ledger.set_durable(self.policy().settings.audit.survive_power_loss)?;
         Ok(ledger)
     }

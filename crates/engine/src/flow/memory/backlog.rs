@@ -42,6 +42,11 @@ impl LazyIndex {
         backlog
     }
 
+    pub fn weight(&self) -> usize {
+        let backlog = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        backlog.index.weight() + backlog.waiting_bytes
+    }
+
     pub fn table_bytes(&mut self) -> &mut Vec<u8> {
         let backlog = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         backlog.reduce_to(0);

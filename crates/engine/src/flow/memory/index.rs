@@ -99,6 +99,11 @@ impl Index {
         Marks(marks.map_or(0, |marks| u16::from_le_bytes(*marks)))
     }
 
+    pub fn weight(&self) -> usize {
+        let wordings: usize = self.sources.iter().rev().take(RECENT).map(|source| source.wording.bytes()).sum();
+        self.table.weight() + self.records.capacity() + self.sources.capacity() * size_of::<Source>() + wordings
+    }
+
     fn last_record(&self) -> u32 {
         (self.records.len() / 2) as u32
     }

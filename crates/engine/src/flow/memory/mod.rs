@@ -116,6 +116,11 @@ impl Memory {
         self.owed += other.owed.max(0) - i32::from(self.owed > 0);
     }
 
+    /// About how many bytes of memory it takes.
+    pub(crate) fn weight(&self) -> usize {
+        self.index.weight() + self.settled.weight()
+    }
+
     /// Whether the user typed `value` or a person approved it.
     pub fn vouches_for(&self, key: &Key, value: &str) -> bool {
         let printer = Printer::new(key);

@@ -30,6 +30,10 @@ impl Table {
         &mut self.slots
     }
 
+    pub fn weight(&self) -> usize {
+        self.slots.capacity()
+    }
+
     pub fn get(&self, print: Print) -> Option<Entry> {
         self.find(print).and_then(|index| unpack(&self.slots.as_chunks().0[index])).map(|(_, entry)| entry)
     }
