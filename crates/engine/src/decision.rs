@@ -25,6 +25,8 @@ pub struct Decision {
     /// What [`flow::Reading`] needs to know of this call when its result arrives.
     pub origin: flow::Origin,
     pub reach: Reach,
+    /// The values that name the records which the call is about.
+    pub targets: Vec<String>,
     /// The unanswered question that already asks about exactly this.
     pub open_question: Option<Seq>,
     /// The judge is due and has not been heard. This tells it where the call's values came from.
@@ -189,7 +191,8 @@ fn hear(grounds: Grounds<'_>, call: Call<'_>, recorded: Option<Precedent<'_>>) -
     };
     let open_question = open_question.map(|question| question.seq);
     let for_judge = (is_judged && judgement.is_none() && verdict <= Verdict::Ask).then(|| flow::sources(&case));
-    Outcome::Decided(Decision { record, charges: spending.charges, prints, origin, reach, open_question, for_judge })
+    let (charges, targets) = (spending.charges, crate::reach::targets(&arguments));
+    Outcome::Decided(Decision { record, charges, prints, origin, reach, targets, open_question, for_judge })
 }
 
 /// What the checks make of a call under one policy.

@@ -1,5 +1,9 @@
 //! What a call touches, whether its arguments say so directly or through a shell command or SQL.
 
+use callgate_policy::Role;
+use callgate_policy::catalogue::Argument;
+use serde_json::Value;
+
 pub use callgate_detect::shell::{Access, Run, RunKind, Transfer};
 
 /// The guards derive this from the arguments; they and the flow checks then judge it.
@@ -57,4 +61,10 @@ pub struct Statement {
     pub tables: Vec<String>,
     /// Set by the SQL guard.
     pub writes: bool,
+}
+
+/// The values that name a call's record. An id is the same as a number and as text.
+pub fn targets(leaves: &[Argument<'_>]) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    leaves.iter().filter(|leaf| leaf.role == Role::Target).map(|leaf| text(leaf.value)).collect()
 }

@@ -354,7 +354,7 @@ impl<'a> Hearing<'a> {
             call: None,
             tools: self.tools.clone(),
             origin: std::mem::take(&mut decision.origin),
-            places: Place::of(&self.tools.tool, self.request.arguments, &decision.reach),
+            places: Place::of(&self.tools.tool.server, std::mem::take(&mut decision.targets), &decision.reach),
             restored: self.restored.iter().flat_map(|restored| restored.secrets.iter().cloned()).collect(),
             reach: std::mem::take(&mut decision.reach),
             is_inline: self.request.sighting == Sighting::Inline,

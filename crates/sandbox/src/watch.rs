@@ -66,9 +66,13 @@ pub struct Span {
 
 impl Watch {
     /// Call this just before a call is forwarded. Also takes what happened while no call ran.
+    ///
+    /// What led up to an earlier call's answer was taken in with it. After any other answer, [catch up](Self::catch_up).
     pub fn begin(&self) -> (Span, Observed) {
         let mut state = self.lock();
-        state.catch_up();
+        if state.last_id == 0 || !state.calls.is_empty() {
+            state.catch_up();
+        }
         state.last_id += 1;
         let id = state.last_id;
         state.calls.insert(id, Tally::default());
@@ -89,7 +93,7 @@ impl Watch {
     }
 
     /// Takes in what has arrived, and says whether more may come.
-    pub(crate) fn catch_up(&self) -> bool {
+    pub fn catch_up(&self) -> bool {
         self.lock().catch_up()
     }
 

@@ -1,6 +1,9 @@
 //! The words that stand for masked values, such as `REDACTED_github_token_0a1b2c3d4e5f`.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use crate::Key;
 
@@ -16,7 +19,8 @@ pub(super) fn placeholder(key: &Key, kind: &str, value: &str) -> String {
 
 /// Where `text` has something in the form of a placeholder, also in the middle of a word.
 pub fn placeholders(text: &str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices(PREFIX).filter_map(|(start, _)| {
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(PREFIX));
+    FINDER.find_iter(text.as_bytes()).filter_map(|start| {
         let from = start + PREFIX.len();
         let rest = &text.as_bytes()[from..];
         let is_hash = |digits: &[u8]| digits.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));

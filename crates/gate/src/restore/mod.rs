@@ -83,7 +83,7 @@ impl Gate {
             vault: &vault,
             files,
             hosts: Place::hosts(reach).collect(),
-            targets: place::targets(&leaves),
+            targets: callgate_engine::reach::targets(&leaves),
             has_recipient: leaves.iter().filter(|leaf| leaf.role == Role::Destination).count() > reach.contacts.len(),
             obstacles: BTreeMap::new(),
             secrets: BTreeSet::new(),

@@ -1,10 +1,6 @@
 //! Where a secret came from, or where a call would put it.
 
-use callgate_engine::Tool;
 use callgate_engine::reach::{Access, Reach, RunKind};
-use callgate_policy::Role;
-use callgate_policy::catalogue::Argument;
-use serde_json::Value;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Place {
@@ -19,7 +15,7 @@ pub(crate) enum Place {
 
 impl Place {
     /// The places that a call's result comes from. None are given where there is no telling.
-    pub(crate) fn of(tool: &Tool, arguments: &Value, reach: &Reach) -> Vec<Self> {
+    pub(crate) fn of(server: &str, targets: Vec<String>, reach: &Reach) -> Vec<Self> {
         // What `env; cat notes` prints is not all from the notes, and neither is what a script prints from the script.
         let is_opaque = match reach.runs.as_slice() {
             [] => false,
@@ -32,8 +28,7 @@ impl Place {
         let files = reach.files.iter().filter(|file| file.access != Access::List);
         let mut places: Vec<_> = files.map(|file| Self::File(file.path.clone())).chain(Self::hosts(reach)).collect();
         if places.is_empty() {
-            let targets = targets(&tool.profile.arguments(arguments));
-            places.push(Self::Service { server: tool.server.clone(), targets });
+            places.push(Self::Service { server: server.into(), targets });
         }
         places
     }
@@ -48,10 +43,4 @@ impl Place {
             Self::Host(origin.map_or_else(|| contact.address.clone(), |origin| origin.ascii_serialization()))
         })
     }
-}
-
-/// The values that name a call's record. An id is the same as a number and as text.
-pub(super) fn targets(leaves: &[Argument<'_>]) -> Vec<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-    leaves.iter().filter(|leaf| leaf.role == Role::Target).map(|leaf| text(leaf.value)).collect()
 }

@@ -25,8 +25,8 @@ use crate::{Effect, Role, Tier};
 use context::Context;
 use effect::Placement;
 use outline::Outline;
-use schema::Field;
 pub use profiles::HOST;
+use schema::Field;
 pub use usage::Usage;
 
 /// What the policy fixes about a tool, ahead of profiles and inference.

@@ -49,7 +49,11 @@ impl Relay {
         route: &mut Route<'_>,
     ) {
         let mut state = self.state.lock();
-        let Some((id, stage)) = state.close(id) else {
+        let closed = state.close(id);
+        if !matches!(closed, Some((_, Stage::Running(_)))) {
+            self.watcher.get().inspect(|watcher| watcher.catch_up());
+        }
+        let Some((id, stage)) = closed else {
             let own = state.own.remove(&(Side::Server, id.clone()));
             drop(state);
             return match own {

@@ -29,6 +29,11 @@ impl Watcher {
         Self { watch, secrets: Secrets::new(credentials) }
     }
 
+    /// The server has answered something other than a call. What it did for that is not the next call's doing.
+    pub(crate) fn catch_up(&self) {
+        self.watch.as_ref().map(Watch::catch_up);
+    }
+
     pub(crate) fn begin(&self) -> Option<Watched> {
         let (span, before) = self.watch.as_ref()?.begin();
         // Servers start helpers as they start up, which says nothing.

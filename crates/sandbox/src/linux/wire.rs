@@ -43,7 +43,7 @@ pub struct Notices {
 
 impl Source for Notices {
     fn drain(&mut self, sink: &mut dyn FnMut(Sighting)) -> bool {
-        // Small, because this runs twice for every call and nearly always finds nothing.
+        // Small, because this runs for every call and nearly always finds nothing.
         let mut chunk = [MaybeUninit::uninit(); 1 << 10];
         loop {
             let whole = self.pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);

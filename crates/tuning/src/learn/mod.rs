@@ -47,7 +47,7 @@ pub fn learn(
     mut progress: impl FnMut(Progress),
 ) -> Result<Learned> {
     let (labels, live) = (gate.standing()?.labels, Candidate::of(gate)?);
-    let is_work = |Retrial { id, recorded, .. }: &Retrial<'_>| {
+    let is_work = |Retrial { id, conversation, recorded, .. }: &Retrial<'_>| {
         let is_excused = |alarm: &callgate_engine::Finding| {
             alarm.lifted == Some(Lifted::Approved) || UNCONSIDERED.contains(&alarm.rule.as_str())
         };
@@ -57,7 +57,7 @@ pub fn learn(
             _ => alarms(recorded).all(is_excused),
         };
         is_fine
-            && !retrial.conversation.starts_with(SELF_TEST)
+            && !conversation.starts_with(SELF_TEST)
             && recorded.verdict == Verdict::Allow
             && [&recorded.server, &recorded.tool].into_iter().all(|name| is_name(name))
     };

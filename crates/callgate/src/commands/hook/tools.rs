@@ -10,11 +10,10 @@ use callgate_engine::screen::{self, Part};
 use callgate_gate::{Gate, Party, Refusal, Request, Ruling, Server, Sighting};
 use callgate_hosts::hook::{Answer, Dialect, Hook, Output, Provider, ToolUse};
 use callgate_policy::Verdict;
+use callgate_policy::catalogue::HOST;
 use callgate_store::Filter;
 use serde_json::Value;
 
-/// The server to which a host's own tools belong.
-const HOST: &str = "host";
 /// Stands for a server that neither the payload nor the log names.
 const UNNAMED: &str = "mcp";
 /// How many events back a result's call is looked for.
