@@ -1,5 +1,6 @@
 //! `callgate check`
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::process::ExitCode;
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use callgate_gate::{Host, Party, Request};
 use callgate_policy::Verdict;
 use callgate_protocol::Document;
+use callgate_store::Pin;
 
 use super::{explain, orders};
 use crate::context::{self, PolicyArgs};
@@ -44,15 +46,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let arguments = arguments.context("cannot read the arguments")?.root().to_value();
     ensure!(arguments.is_object(), "the arguments must be a JSON object");
 
-    let mut listing = gate.pinned_tools()?;
-    listing.retain(|(server, tools)| {
-        args.server.as_ref().is_none_or(|name| name == server) && tools.iter().any(|tool| tool["name"] == *args.tool)
-    });
-    let names: Vec<_> = listing.iter().map(|(server, _)| server.as_str()).collect();
+    let mut pins = gate.with_log(|store| store.pins_of_item(&Pin::tool_item(&args.tool)))?;
+    pins.retain(|pin| pin.accepted && args.server.as_ref().is_none_or(|name| *name == pin.server));
+    let mut newest: BTreeMap<_, _> = pins.into_iter().map(|pin| (pin.server, pin.content)).collect();
+    let names: Vec<_> = newest.keys().map(String::as_str).collect();
     ensure!(names.len() <= 1, "several servers have this tool; choose one with --server: {}", names.join(", "));
-    let (name, tools) = listing.pop().unwrap_or_else(|| (args.server.unwrap_or_else(|| "unknown".into()), Vec::new()));
+    let (name, definition) = newest.pop_first().unzip();
+    let name = name.or(args.server).unwrap_or_else(|| "unknown".into());
     let server = gate.server(&name, &name, &[]);
-    server.define(tools);
+    server.define(definition);
 
     let (host, conversation) =
         (Host::default(), args.conversation.map(|id| orders::conversation(&gate, &id)).transpose()?);
