@@ -234,9 +234,11 @@ impl<'a> Hearing<'a> {
         record.traceparent = self.request.traceparent.and_then(Parent::parse).map(|parent| parent.to_string());
         record.micros = self.started.elapsed().as_micros().try_into().unwrap_or(u32::MAX);
 
-        // What a call tells the log of its setting is relative to the events before it, so that must keep its place.
+        // A call must keep its place if it tells the log of its setting, which is relative to the events before it, or
+        // if the policy counts it: another process could take the last of a conversation's budget meanwhile.
         let Circumstances { setting, definition, .. } = &record.circumstances;
-        let is_routine = record.tier == Tier::ReadInternal && setting.is_none() && definition.is_none();
+        let is_routine =
+            record.tier == Tier::ReadInternal && setting.is_none() && definition.is_none() && record.tally.is_empty();
         let event = Arc::new(Event { at: now, body: Body::Call(record), prints });
         let known = earlier.map(|earlier| earlier.seq).or(open_question);
         let overlaps = self.request.overlaps && !self.gate.is_remote();

@@ -72,10 +72,13 @@ mod tests {
         Gate::open(Options { home, policy: None, environment: None, directory, user: "ada".into(), notify }).unwrap()
     }
 
-    fn permitted(gate: &Gate, tool: &str) -> Ticket {
+    fn check(gate: &Gate, tool: &str) -> Ruling {
         let (host, server) = (Host { key: "host".into(), ..Host::default() }, gate.server("notes", "notes", &[]));
-        let arguments = json!({});
-        match gate.check(Request { overlaps: true, ..Request::new(Party::of(&host), &server, tool, &arguments) }) {
+        gate.check(Request { overlaps: true, ..Request::new(Party::of(&host), &server, tool, &json!({})) })
+    }
+
+    fn permitted(gate: &Gate, tool: &str) -> Ticket {
+        match check(gate, tool) {
             Ruling::Run(permit) => permit.forward(|_, ticket| ticket),
             _ => panic!("{tool} was held"),
         }
@@ -107,6 +110,20 @@ mod tests {
         assert_eq!(recorded(&gate).len(), 3);
         gate.finish_recording(&ticket);
         assert_eq!(recorded(&gate).len(), 4);
+    }
+
+    #[test]
+    fn two_processes_cannot_both_take_the_last_read_that_the_policy_allows() {
+        for policy in ["budget: {conversation: {calls: 2}}", "rules: {few: {over: 2/conversation, verdict: deny}}"] {
+            let folder = tempfile::tempdir().unwrap();
+            let home = Home::at(folder.path().join("state"));
+            home.create().unwrap();
+            std::fs::write(home.policy(), policy).unwrap();
+            let (gate, other) = (open(folder.path()), open(folder.path()));
+            permitted(&gate, "get_note");
+            permitted(&gate, "get_note");
+            assert!(!matches!(check(&other, "get_note"), Ruling::Run(_)), "{policy}");
+        }
     }
 
     #[test]
