@@ -14,6 +14,9 @@ use crate::settings::general::{Approvals, General};
 use crate::transcript::{self, Recorded};
 use crate::{PolicyError, Transcripts};
 
+/// Checking an unused environment costs as much as all settings, so a file with thousands could outlast a hook's time.
+const MOST_CHECKED_ENVIRONMENTS: usize = 16;
+
 /// A checked policy. The default is what applies with no policy file.
 #[derive(Debug, Default)]
 pub struct Policy {
@@ -82,14 +85,14 @@ impl Policy {
             let environments = std::mem::take(&mut document.environments);
             stack.push(document, source)?;
             let sections = if environments.0.is_empty() { HashMap::default() } else { stack.sections.clone() };
-            for (name, changes) in environments.0 {
+            for (index, (name, changes)) in environments.0.into_iter().enumerate() {
                 if let Some((inner, _)) = changes.environments.0.first() {
                     return Err(source.reject(Some(inner.referenced), Fault::new("environments cannot be nested")));
                 }
                 // One that is not in use is checked all the same, so that its faults do not wait for production.
                 if environment == Some(&name.value) {
                     stack.push(changes, source)?;
-                } else {
+                } else if index < MOST_CHECKED_ENVIRONMENTS {
                     Stack { sections: sections.clone(), ..Stack::default() }.push(changes, source)?;
                 }
                 offering = Some((source, name.referenced));

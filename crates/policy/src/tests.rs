@@ -228,3 +228,13 @@ fn an_environment_that_is_not_in_use_is_checked_together_with_the_rest() {
     assert_eq!([url(None), url(Some("ci"))], ["https://a.example", "https://b.example"]);
     assert!(Policy::parse("policy.yaml", &text.replace("https://b", "b"), None).is_err());
 }
+
+#[test]
+fn of_very_many_environments_the_later_ones_are_checked_only_in_use_and_by_the_lint() {
+    let sound: String = (0..16).map(|number| format!("  e{number}: {{}}\n")).collect();
+    let text = format!("environments:\n{sound}  last: {{limits: {{nesting: 1}}}}");
+    assert_eq!(Policy::parse("policy.yaml", &text, None).unwrap().environments.len(), 17);
+    assert!(Policy::parse("policy.yaml", &text, Some("last")).is_err());
+    let known = crate::lint::Known { rules: &[], below: &Policy::default(), tools: &[] };
+    assert!(crate::lint::check("policy.yaml", &text, known).is_err());
+}
