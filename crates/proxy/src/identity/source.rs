@@ -108,10 +108,11 @@ impl Source {
 
     /// What people would call it.
     pub(super) fn name(&self) -> String {
-        if let Some(host) = &self.upstream {
-            return host.clone();
-        }
-        let name = if self.kind == Kind::Local { local_name(Path::new(&self.id)) } else { short_name(&self.id) };
+        let name = match &self.upstream {
+            Some(host) => host.clone(),
+            None if self.kind == Kind::Local => local_name(Path::new(&self.id)),
+            None => short_name(&self.id),
+        };
         if name.is_empty() { "server".into() } else { name }
     }
 }

@@ -51,5 +51,6 @@ fn no_command_line_causes_a_panic() {
         let line: String = (0..7).flat_map(|index| [word(), if index % 3 == 2 { " " } else { "|" }]).collect();
         assert_ne!(source_of(&line).name(), "", "{line}");
     }
+    assert_eq!(source_of("npx|mcp-remote|httpx:a").name(), "server");
     source_of(&"env|".repeat(100_000));
 }
