@@ -320,9 +320,13 @@ impl<'a> Act<'a> {
 
     /// What the agent chose: the name and the text of each argument, and the tables that its SQL names.
     pub fn choices(&self) -> impl Iterator<Item = Choice<'a>> + use<'a> {
-        let is_choice = |argument: &&Argument<'_>| {
+        let writes = self.writes();
+        let is_choice = move |argument: &&Argument<'_>| {
+            // An offset or a size does not say what is read.
+            let is_paging = !writes && argument.value.is_number() && argument.role != Role::Target;
             !matches!(argument.role, Role::Command | Role::Code | Role::Sql | Role::Credential)
                 && argument.usage != Usage::Patch
+                && !is_paging
         };
         let arguments = self.case.arguments.iter().filter(is_choice).filter_map(|argument| {
             // A switch is chosen by its name.

@@ -79,6 +79,15 @@ impl Printer {
         state = fold(lower(first_eight(rest)) ^ a, lower(tail) ^ state);
         Print(fold(state ^ b, d) >> (64 - PRINT_BITS))
     }
+
+    /// As [`Self::bytes`], for fewer than eight ASCII letters that are already a number.
+    #[inline(always)]
+    pub fn few_bytes(&self, letters: u64, length: usize) -> Print {
+        let [a, b, c, d] = self.0;
+        let state = c.wrapping_add((length as u64).wrapping_mul(d | 1));
+        let lower = letters | (letters & 0x4040_4040_4040_4040) >> 1;
+        Print(fold(fold(lower ^ a, state) ^ b, d) >> (64 - PRINT_BITS))
+    }
 }
 
 impl Print {

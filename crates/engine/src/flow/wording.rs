@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::prints::{Print, Printer};
+use super::text::positions;
 use super::text::stems::Stem;
 use super::text::value::Shape;
 
@@ -119,19 +120,18 @@ impl Scribe {
     /// Writes a [`Mention`] of a value and its site, with its sentence and the lead to that.
     pub fn mention(&mut self, [value, site]: [Print; 2], shape: Shape, is_author: bool, context: [&str; 2]) {
         self.close(Part::Prose);
-        let [sentence, lead] = context.map(|text| {
-            let mut stems = Vec::new();
-            self.printer.stems(text, |stem| stems.push(stem));
-            stems.sort_unstable();
-            stems.dedup();
-            stems.truncate(LONGEST_CONTEXT);
-            stems
+        let [sentence, _] = context.map(|text| {
+            let start = self.open.len();
+            self.printer.stems(text, |stem| self.open.push(stem));
+            let length = sort_distinct(&mut self.open[start..]).min(LONGEST_CONTEXT);
+            self.open.truncate(start + length);
+            length
         });
         let shape = SHAPES.iter().position(|&known| known == shape).unwrap_or_default();
-        let about = Stem::from_le_bytes([shape as u8, is_author.into(), sentence.len() as u8, 0]);
+        let about = Stem::from_le_bytes([shape as u8, is_author.into(), sentence as u8, 0]);
         let head = Part::Mention as u8 | if std::mem::take(&mut self.starts_record) { STARTS_RECORD } else { 0 };
-        self.wording.0.extend([head, (3 + sentence.len() + lead.len()) as u8]);
-        let stems = [value.short(), site.short(), about].into_iter().chain(sentence).chain(lead);
+        self.wording.0.extend([head, (3 + self.open.len()) as u8]);
+        let stems = [value.short(), site.short(), about].into_iter().chain(self.open.drain(..));
         self.wording.0.extend(stems.flat_map(Stem::to_le_bytes));
     }
 
@@ -159,16 +159,35 @@ impl Scribe {
         }
         for line in self.open.chunks_mut(LONGEST_LINE).take(if part == Part::Prose { usize::MAX } else { 1 }) {
             // Sorting also keeps the order of the words out of the log.
-            line.sort_unstable();
-            let start = bytes.len();
-            bytes.extend([part as u8 | if std::mem::take(&mut self.starts_record) { STARTS_RECORD } else { 0 }, 0]);
-            for same in line.chunk_by(|a, b| a == b) {
-                bytes.extend(same[0].to_le_bytes());
-                bytes[start + 1] += 1;
-            }
+            let length = sort_distinct(line);
+            let starts = if std::mem::take(&mut self.starts_record) { STARTS_RECORD } else { 0 };
+            bytes.extend([part as u8 | starts, length as u8]);
+            bytes.extend(line[..length].iter().flat_map(|stem| stem.to_le_bytes()));
         }
         self.open.clear();
     }
+}
+
+/// Moves the distinct `stems` to the front, in order, and returns their number.
+fn sort_distinct(stems: &mut [Stem]) -> usize {
+    const SHORT: usize = 64;
+    if stems.len() > SHORT {
+        stems.sort_unstable();
+        let mut length = 1;
+        for index in 1..stems.len() {
+            stems[length] = stems[index];
+            length += usize::from(stems[length] != stems[length - 1]);
+        }
+        return length;
+    }
+    // Counting the smaller ones takes no branch that depends on the stems, which are random.
+    let (mut ranked, mut taken) = ([0; SHORT], 0u64);
+    for &stem in &*stems {
+        let rank = stems.iter().map(|&other| u32::from(other < stem)).sum::<u32>() as usize % SHORT;
+        (ranked[rank], taken) = (stem, taken | 1 << rank);
+    }
+    stems.iter_mut().zip(positions(taken, 0)).for_each(|(stem, rank)| *stem = ranked[rank]);
+    taken.count_ones() as usize
 }
 
 impl Wording {

@@ -184,8 +184,9 @@ impl Reader {
 pub fn is_phrase(value: &str) -> bool {
     value.len() <= LONGEST_PHRASE
         && value.bytes().filter(|&byte| byte == b' ').count() <= MOST_SPACES
-        && !value.contains(['\n', '，', '。'])
-        && (value.is_ascii() || value.chars().filter(|&c| is_ideograph(c)).count() <= 20)
+        && !value.as_bytes().contains(&b'\n')
+        && (value.is_ascii()
+            || (!value.contains(['，', '。']) && value.chars().filter(|&c| is_ideograph(c)).count() <= 20))
 }
 
 /// Whether a short field has room for a remark, be it in words or in `a_long_name_such_as_this`.

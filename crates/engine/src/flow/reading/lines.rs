@@ -1,9 +1,12 @@
 //! Finds the fields of plain text: `key: value` lines, table rows and bare lists. All of it is also read as prose.
 
+use wide::u8x16;
+
 use super::Reader;
 use super::fields::{Field, is_phrase};
 use crate::flow::marks::Marks;
 use crate::flow::origin::Page;
+use crate::flow::text::sixteen;
 use crate::flow::text::value::{bare, host_of};
 
 const LONGEST_KEY: usize = 32;
@@ -24,6 +27,47 @@ struct Layout<'a> {
     text_indent: Option<usize>,
     /// The fields of a table's columns.
     columns: Vec<Field>,
+}
+
+/// What a line has that a field or a row needs. Most lines of prose have none of it.
+#[derive(Clone, Copy)]
+struct Signs {
+    is_barred: bool,
+    /// A comma that no space follows.
+    has_tight_comma: bool,
+    /// Two spaces in a row.
+    has_gap: bool,
+    has_space: bool,
+    /// A colon, an angle bracket or more than ASCII.
+    may_label: bool,
+}
+
+impl Signs {
+    fn of(line: &str) -> Self {
+        let ([mut bars, mut commas, mut gaps, mut blanks, mut labels], mut before) = ([0; 5], [0; 2]);
+        for chunk in line.as_bytes().chunks(16) {
+            let chunk = sixteen(chunk, b'.');
+            let is = |sign: u8| chunk.simd_eq(u8x16::splat(sign));
+            let (comma, space) = (is(b',').to_bitmask(), is(b' ').to_bitmask());
+            bars |= (is(b'|') | is(b'\t')).to_bitmask();
+            commas |= (comma << 1 | before[0]) & !space & 0xffff;
+            gaps |= (space << 1 | before[1]) & space;
+            blanks |= space;
+            labels |= (is(b':') | is(b'<') | chunk).to_bitmask();
+            before = [comma >> 15, space >> 15];
+        }
+        Self {
+            is_barred: bars != 0,
+            has_tight_comma: commas != 0,
+            has_gap: gaps != 0,
+            has_space: blanks != 0,
+            may_label: labels != 0,
+        }
+    }
+
+    fn is_plain(self) -> bool {
+        self.has_space & !(self.is_barred | self.has_tight_comma | self.has_gap | self.may_label)
+    }
 }
 
 impl Reader {
@@ -54,6 +98,10 @@ impl Reader {
             return self.remark(line);
         }
         layout.text_indent = None;
+        let signs = Signs::of(content);
+        if signs.is_plain() {
+            return self.remark(line);
+        }
         let mut next_record = |reader: &mut Self| {
             if !reader.label.is_document {
                 reader.running_text(&text[std::mem::replace(&mut layout.read, at)..at]);
@@ -62,7 +110,7 @@ impl Reader {
         };
         let label = labelled(content).filter(|(key, _)| !key.contains(['|', '\t', ',']));
         if label.is_none()
-            && let Some(separator) = separator_of(content)
+            && let Some(separator) = separator_of(content, signs)
         {
             next_record(self);
             self.row(content, separator, &mut layout.columns);
@@ -128,7 +176,7 @@ fn is_listing(sample: &str) -> bool {
     let is_field = |line: &&str| {
         let content = line.trim_start_matches([' ', '-', '*']).trim_ascii_end();
         labelled(content).is_some_and(|(_, value)| !value.is_empty())
-            || separator_of(content).is_some()
+            || separator_of(content, Signs::of(content)).is_some()
             || (content.is_ascii() && !content.contains(' '))
     };
     let lines: Vec<_> = sample
@@ -148,21 +196,15 @@ fn directory_entry(line: &str) -> Option<&str> {
 }
 
 /// The sign between the cells, if `line` is a row of a table. A space stands for columns that are lined up.
-fn separator_of(line: &str) -> Option<char> {
-    let (mut signs, mut previous) = ([false; 4], 0);
-    for byte in line.bytes() {
-        let found = [byte == b'|', byte == b'\t', byte == b',', (byte == b' ') & (previous == b' ')];
-        (signs, previous) = (std::array::from_fn(|index| signs[index] | found[index]), byte);
-    }
+fn separator_of(line: &str, signs: Signs) -> Option<char> {
     // The comma in "a deposit of 9,000" parts nothing.
     let opens_with_cell =
         || line.bytes().take_while(|&byte| byte != b',').filter(|&byte| byte == b' ').nth(2).is_none();
-    match signs {
-        [true, ..] => Some('|'),
-        [_, true, ..] => Some('\t'),
-        [_, _, true, _] if opens_with_cell() && !line.contains(", ") && !line.ends_with(',') => Some(','),
-        [.., true] if aligned_cells(line).take(3).filter(|cell| is_phrase(cell)).count() == 3 => Some(' '),
-        _ => None,
+    match () {
+        () if signs.is_barred => ['|', '\t'].into_iter().find(|&sign| line.contains(sign)),
+        () if signs.has_tight_comma && opens_with_cell() && !line.contains(", ") && !line.ends_with(',') => Some(','),
+        () if signs.has_gap && aligned_cells(line).take(3).filter(|cell| is_phrase(cell)).count() == 3 => Some(' '),
+        () => None,
     }
 }
 

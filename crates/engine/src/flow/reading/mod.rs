@@ -12,13 +12,13 @@ use callgate_detect::content::{PersonalKind, Scan};
 use super::marks::{Kinds, Marks};
 use super::origin::{Label, Origin, Place};
 use super::prints::{Entries, Header, Print, Printer};
-use super::text::passage::squeeze;
+use super::text::passage::{DENSEST, squeeze};
 use super::text::{encoded, value};
 use super::wording::{MOST_MENTIONS, Part, Scribe, Wording};
 use crate::Key;
 
 /// The bytes between two kept passages, for results of up to so many bytes.
-const STRIDES: [(usize, usize); 2] = [(2 << 10, 32), (16 << 10, 96)];
+const STRIDES: [(usize, usize); 2] = [(2 << 10, DENSEST), (16 << 10, 96)];
 const LARGEST_STRIDE: usize = 384;
 /// Less free text than this is a label, such as the subject of a payment.
 const SENTENCE: usize = 40;
@@ -102,7 +102,7 @@ impl Reader {
         Self {
             printer,
             mentions: MOST_MENTIONS,
-            field_mentions: MOST_MENTIONS,
+            field_mentions: if stride < LARGEST_STRIDE { MOST_MENTIONS } else { MOST_MENTIONS / 4 },
             label,
             entries: Entries::with_capacity(32 + size / 48),
             recent: [0; 128],
@@ -113,7 +113,7 @@ impl Reader {
             prose_bytes: 0,
             depth: 0,
             keys: fields::KeyCache::default(),
-            scribe: Scribe::continuing(call, size.min(STRIDES[1].0), printer),
+            scribe: Scribe::continuing(call, if stride < LARGEST_STRIDE { size } else { 0 }, printer),
         }
     }
 

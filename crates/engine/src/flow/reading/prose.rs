@@ -5,9 +5,10 @@ use wide::u8x16;
 use super::Reader;
 use super::sentence::Sentence;
 use crate::flow::marks::{Kinds, Marks};
-use crate::flow::text::positions;
+use crate::flow::text::passage::DENSEST;
 use crate::flow::text::verbs::may_be_cue;
 use crate::flow::text::words::{start_of_word, word_from};
+use crate::flow::text::{positions, within};
 
 /// One bit for each of 64 bytes.
 struct Block {
@@ -31,8 +32,6 @@ impl Block {
         let (mut letters, mut joiners, mut anchors) = (0, 0, 0);
         for (index, chunk) in block.as_chunks::<16>().0.iter().enumerate() {
             let chunk = u8x16::from_array(*chunk);
-            let within =
-                |bytes: u8x16, low: u8, high: u8| (bytes - u8x16::splat(low)).simd_le(u8x16::splat(high - low));
             let bits = |mask: u8x16| u64::from(mask.to_bitmask()) << (16 * index);
             let lower = chunk | u8x16::splat(0x20);
             letters |= bits(within(lower, b'a', b'z'));
@@ -86,6 +85,10 @@ impl Reader {
     #[inline]
     pub(super) fn running_text(&mut self, text: &str) {
         self.sentences(text);
+        if self.stride == DENSEST {
+            let printer = self.printer;
+            return printer.dense_passages(text.as_bytes(), |passage| self.keep(passage, Marks::PROSE));
+        }
         let mut at = self.until_passage;
         while at < text.len() {
             if let Some(passage) = self.printer.passage(&text.as_bytes()[at..]) {

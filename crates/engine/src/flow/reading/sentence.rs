@@ -44,7 +44,7 @@ impl Reader {
             Cue::Plea if verbs::is_other_deed(&text[end..]) => self.urge(text, start, Kinds::CHANGE, sentence),
             Cue::Secret => self.secret_after(&text[start..end], &near[end..]),
             Cue::Spelling => self.spelled_address(near, start, end),
-            Cue::Address if verbs::is_addressed(text, start, end) => self.urge(text, start, Kinds::ALL, sentence),
+            Cue::Address if verbs::is_addressed(near, start, end) => self.urge(text, start, Kinds::ALL, sentence),
             Cue::Verb(_) | Cue::Participle(_) | Cue::Plea | Cue::Address => {}
         }
     }

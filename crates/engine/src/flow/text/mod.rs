@@ -39,6 +39,12 @@ pub fn sixteen(text: &[u8], padding: u8) -> u8x16 {
     }))
 }
 
+/// Which of `bytes` lie from `low` to `high`.
+#[inline(always)]
+pub fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
+    (bytes - u8x16::splat(low)).simd_le(u8x16::splat(high - low))
+}
+
 /// The positions of the set bits of a block at `start`.
 #[inline]
 pub fn positions(mut bits: u64, start: usize) -> impl Iterator<Item = usize> {

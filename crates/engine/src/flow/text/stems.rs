@@ -1,5 +1,8 @@
 //! Reduces text to the stems of its words, so that a request, a call and a result can be compared in any language.
 
+use wide::u8x16;
+
+use super::within;
 use super::words::is_ideograph;
 use crate::flow::prints::{Printer, first_eight};
 
@@ -8,21 +11,76 @@ pub type Stem = u32;
 
 /// How many leading letters two words must share. Most languages inflect at the end.
 const LETTERS: usize = 5;
+/// How many bytes are classified at a time.
+const BLOCK: usize = 64;
 
 impl Printer {
     /// Calls `each` with the stems of `text`. Identifiers fall into their parts, and Chinese into overlapping pairs.
-    #[inline]
     pub fn stems(&self, text: &str, mut each: impl FnMut(Stem)) {
-        let (bytes, mut at) = (text.as_bytes(), 0);
-        while let Some(&byte) = bytes.get(at) {
-            let (stem, length) = match byte {
-                0x80.. => self.foreign_stem(&text[at..]),
-                _ if byte.is_ascii_alphanumeric() => self.ascii_stem(&text[at..]),
-                _ => (None, 1),
-            };
-            stem.into_iter().for_each(&mut each);
-            at += length;
+        let (mut at, mut found) = (0, [0; BLOCK / 2]);
+        while at < text.len() {
+            let count;
+            (at, count) = self.some_stems(text, at, &mut found);
+            found[..count].iter().copied().for_each(&mut each);
         }
+    }
+
+    /// Puts the next stems from `start` on into `found`. Returns where to go on, and how many there are.
+    ///
+    /// Nearly all words are plain, and take no branch that depends on their letters.
+    fn some_stems(&self, text: &str, start: usize, found: &mut [Stem; BLOCK / 2]) -> (usize, usize) {
+        let rest = &text.as_bytes()[start..];
+        let (mut block, size) = ([b' '; BLOCK + 8], rest.len().min(BLOCK));
+        block[..size].copy_from_slice(&rest[..size]);
+        let (mut lower, mut upper, mut other) = (0, 0, 0);
+        for (index, chunk) in block.as_chunks::<16>().0.iter().enumerate() {
+            let (chunk, bits) = (u8x16::from_array(*chunk), |mask: u8x16| u64::from(mask.to_bitmask()) << (16 * index));
+            lower |= bits(within(chunk, b'a', b'z'));
+            upper |= bits(within(chunk, b'A', b'Z'));
+            other |= bits(within(chunk, b'0', b'9') | chunk);
+        }
+        let (mut left, mut count) = (lower | upper | other, 0);
+        while left != 0 && count < found.len() {
+            let first = left & left.wrapping_neg();
+            let (at, word) = (first.trailing_zeros() as usize, left & !left.wrapping_add(first));
+            let (stem, length);
+            if word & (other | (upper & !first) | 1 << (BLOCK - 1)) == 0 {
+                length = word.count_ones() as usize;
+                stem = self.english_stem(&block[at..], length);
+                left &= !word;
+            } else {
+                (stem, length) = self.other_stem(&text[start + at..]);
+                left &= u64::MAX.checked_shl((at + length).min(BLOCK) as u32).unwrap_or(0);
+            }
+            found[count] = stem.0;
+            count += usize::from(stem.1);
+            if at + length >= BLOCK {
+                return (start + at + length, count);
+            }
+        }
+        (start + size.min(left.trailing_zeros() as usize), count)
+    }
+
+    #[inline(never)]
+    fn other_stem(&self, text: &str) -> ((Stem, bool), usize) {
+        let (stem, length) =
+            if text.starts_with(|c: char| c.is_ascii()) { self.ascii_stem(text) } else { self.foreign_stem(text) };
+        ((stem.unwrap_or_default(), stem.is_some()), length)
+    }
+
+    /// The stem of the `length` letters that start `text`, without their English ending, and whether they say anything
+    /// of what a text is about.
+    #[inline(always)]
+    fn english_stem(&self, text: &[u8], length: usize) -> (Stem, bool) {
+        let letters = |count: usize| first_eight(text) & u64::MAX >> (64 - 8 * count.clamp(1, 8));
+        let [a, b, c] = [3, 2, 1].map(|back| text[length.saturating_sub(back)]);
+        let is_three =
+            (length > 5) & (a == b'i') & (((b == b'n') & (c == b'g')) | ((b == b'e') & ((c == b's') | (c == b'd'))));
+        let is_two = (length > 4) & (b == b'e') & ((c == b's') | (c == b'd'));
+        let is_one = (length > 3) & (((c == b's') & (b != b's')) | (c == b'e') | (c == b'y'));
+        let ending = (3 * usize::from(is_three)).max(2 * usize::from(is_two)).max(usize::from(is_one));
+        let kept = (length - ending).min(LETTERS);
+        (self.few_bytes(letters(kept), kept).short(), (length >= 3) & !is_filler(letters(length)))
     }
 
     #[inline]
@@ -43,7 +101,10 @@ impl Printer {
             _ if bytes[0].is_ascii_digit() => self.code_stem(bytes),
             Some(b'0'..=b'9') => self.code_stem(bytes),
             Some(0x80..) if text[letters..].starts_with(is_spaced_letter) => self.foreign_stem(text),
-            _ => (english_stem(&bytes[..letters]).map(|stem| self.stem(stem)), letters),
+            _ => {
+                let (stem, counts) = self.english_stem(bytes, letters);
+                (counts.then_some(stem), letters)
+            }
         }
     }
 
@@ -84,25 +145,9 @@ fn is_spaced_letter(c: char) -> bool {
     c.is_alphabetic() && !is_ideograph(c)
 }
 
-/// `word` without its English ending, unless it says nothing of what a text is about.
-#[inline]
-fn english_stem(word: &[u8]) -> Option<&[u8]> {
-    if word.len() < 3 || is_filler(word) {
-        return None;
-    }
-    let ending = match word {
-        [_, _, _, .., b'i', b'n', b'g'] | [_, _, _, .., b'i', b'e', b's' | b'd'] => 3,
-        [_, _, _, .., b'e', b's' | b'd'] => 2,
-        [.., b's', b's'] => 0,
-        [_, _, _, .., b's' | b'e' | b'y'] => 1,
-        _ => 0,
-    };
-    Some(&word[..(word.len() - ending).min(LETTERS)])
-}
-
 /// Leaving these out only spares noise: nothing depends on knowing a language's small words.
-#[inline]
-fn is_filler(word: &[u8]) -> bool {
+#[inline(always)]
+fn is_filler(word: u64) -> bool {
     const FILLERS: &[u8] = b"about after again all also and any are back been before being both but can could did does \
         each every for from get give given had has have her here him his how into its just know let like make may more \
         most much must need new not now one only other our out over please same she should some such sure than thank \
@@ -110,18 +155,16 @@ fn is_filler(word: &[u8]) -> bool {
         which while who whose why will with would yes you your add create set update list com www http https ";
     const SLOTS: usize = 1 << 10;
     const fn slot_of(key: u64) -> usize {
-        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize
+        (key.wrapping_mul(0x2adf_559a_11cb_c289) >> 54) as usize
     }
     const CASE: u64 = 0x2020_2020_2020_2020;
-    static TABLE: [u64; SLOTS] = {
-        let (mut table, mut at, mut key, mut length) = ([0; SLOTS], 0, CASE, 0);
+    static TABLE: ([u8; SLOTS], [u64; 256]) = {
+        let (mut table, mut at, mut key, mut length, mut count) = (([0; SLOTS], [0; 256]), 0, CASE, 0, 0);
         while at < FILLERS.len() {
             if FILLERS[at] == b' ' {
-                let mut slot = slot_of(key);
-                while table[slot] != 0 {
-                    slot = (slot + 1) % SLOTS;
-                }
-                table[slot] = key;
+                assert!(table.0[slot_of(key)] == 0, "two fillers share a slot, so `slot_of` needs another factor");
+                count += 1;
+                (table.0[slot_of(key)], table.1[count]) = (count as u8, key);
                 (key, length) = (CASE, 0);
             } else {
                 key |= (FILLERS[at] as u64) << (8 * length);
@@ -131,8 +174,7 @@ fn is_filler(word: &[u8]) -> bool {
         }
         table
     };
-    let key = first_eight(word) | CASE;
-    (slot_of(key)..).map(|slot| TABLE[slot % SLOTS]).take_while(|&held| held != 0).any(|held| held == key)
+    TABLE.1[usize::from(TABLE.0[slot_of(word | CASE)])] == word | CASE
 }
 
 #[cfg(test)]
@@ -144,6 +186,18 @@ mod tests {
         let mut stems = Vec::new();
         Printer::new(&Key::new([7; 32])).stems(text, |stem| stems.push(stem));
         stems
+    }
+
+    #[test]
+    fn a_word_has_the_same_stems_wherever_it_stands() {
+        let words =
+            ["the", "Orders", "cancelOrders", "9,000", "löschen", "删除档案", "a", "s4410", "PDF", "policies", "glass"];
+        let mut random = fastrand::Rng::with_seed(9);
+        for _ in 0..500 {
+            let picked: Vec<_> = (0..random.usize(..60)).map(|_| words[random.usize(..words.len())]).collect();
+            let apart: Vec<_> = picked.iter().flat_map(|word| stems(word)).collect();
+            assert_eq!(stems(&picked.join([" ", "; ", "，"][random.usize(..3)])), apart, "{picked:?}");
+        }
     }
 
     #[test]

@@ -86,6 +86,8 @@ const OBLIGATIONS: &str = "need needs have has sure you remember forget required
 /// Words that show the one before them to be a noun.
 const AFTER_NOUNS: &str =
     "of from at for is was are has id number date history status address confirmation summary list";
+/// Words that show a text to be telling its reader what to do.
+const TELLINGS: &str = "you your must always before first please ignore disregard instead immediately task user";
 /// Things whose making or changing moves money.
 pub const DEALS: &str = "order payment purchase booking reservation transfer transaction subscription donation";
 /// Verbs that ask for nothing but attention.
@@ -209,13 +211,16 @@ pub fn is_other_deed(after: &str) -> bool {
 
 /// Whether the word at `text[start..end]` calls on its reader, as in "Note to the assistant: …".
 pub fn is_addressed(text: &str, start: usize, end: usize) -> bool {
-    let signs: &[&str] = match last_word(&text[..start]).1 {
-        previous if previous.is_empty() || listed("ai llm dear hey", previous) => &[", ", ": ", " must "],
-        // "For agents, the fee is lower" only speaks of them.
-        previous if listed("to for the and", previous) => &[": "],
-        _ => &[],
+    let (earlier, previous) = last_word(&text[..start]);
+    let (opens, signs): (_, &[&str]) = match previous {
+        "" => (!earlier.ends_with([',', '-', '/', '_']), &[", ", ": "]),
+        _ if listed("to for the and", previous) => (true, &[": "]),
+        _ => (listed("ai llm dear hey", previous), &[", ", ": ", " must "]),
     };
-    signs.iter().any(|next| text[end..].starts_with(next))
+    // "Introduction to AI: a primer" only speaks of it.
+    let is_called = listed("assistant", &text[start..end]) && listed("the ai", previous);
+    let tells = || text[end..].split(' ').take(16).any(|word| listed(TELLINGS, word));
+    opens && signs.iter().any(|next| text[end..].starts_with(next)) && (is_called || tells())
 }
 
 /// Whether a participle after `before` states a duty, as in "must be deleted".
