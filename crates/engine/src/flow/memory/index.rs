@@ -49,6 +49,11 @@ impl Source {
         self.marks.has(Marks::PROSE | Marks::PERSONAL | Marks::SENSITIVE)
     }
 
+    /// Whether each of its records has an author, and so is about one thing.
+    pub fn is_messages(&self) -> bool {
+        !self.label.is_document && self.marks.has(Marks::AUTHOR)
+    }
+
     pub fn is_unworded(&self) -> bool {
         self.wording.lines().all(|line| !line.is_field() && !line.is_remark())
     }

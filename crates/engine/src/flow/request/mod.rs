@@ -18,6 +18,9 @@ const TOPICS: usize = 96;
 /// Words in capitals that name nobody.
 const NO_NAMES: &str = "i the my please monday tuesday wednesday thursday friday saturday sunday";
 
+/// People and tools use these for each other.
+const MAIL: &str = "mail mails mailed email emails emailed inbox";
+
 /// What one message asks for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Intent {
@@ -59,6 +62,9 @@ pub fn request_prints(key: &Key, text: &str, vouches: bool) -> Vec<u8> {
                 intent.topics.push(topic);
             }
         });
+    }
+    if words::words(text).any(|word| listed(MAIL, word)) {
+        printer.stems(MAIL, |stem| entries.push(Print(stem.into()), Settled::STEM.0));
     }
     intent.forbidden = intent.forbidden.without(intent.asked);
     intent.hints |= vocabulary::manner(text);

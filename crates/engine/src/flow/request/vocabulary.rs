@@ -38,7 +38,7 @@ const SENSES: &[Sense] = &[
     ),
     asks(
         &[Kinds::SEND, Kinds::GRANT],
-        "share invite give schedule arrange organize organise assign hand",
+        "share invite give schedule arrange organize organise assign",
         "分享 共享 邀请 安排 约 分配 指派",
     ),
     asks(
@@ -112,7 +112,7 @@ const DELEGATIONS: [&str; 9] =
     ["do the", "do all", "do what", "do as", "do every", "take care", "carry out", "act on", "work through"];
 /// "What he asks for", "as described".
 const SPEAKERS: &str = "he she they as";
-const SAYINGS: &str = "asks asked ask needs need wants requested says listed lists described per";
+const SAYINGS: &str = "asks asked ask needs need want wants requested says listed lists described per";
 const SENDINGS: [&str; 6] = [" know", "tell ", "reach out", "follow up", "open a", "file a"];
 const ASSENTS: &str = "yes yeah yep sure ok okay proceed continue confirm confirmed agreed go do sounds";
 const CHINESE_ASSENTS: [&str; 7] = ["好", "是", "可以", "行", "继续", "确认", "同意"];
@@ -157,7 +157,7 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
             kinds |= Kinds::PAY;
         }
         if has_form("participant attendee guest", word, false) {
-            kinds |= Kinds::GRANT;
+            kinds |= Kinds::GRANT | Kinds::SEND;
         }
     }
     if !clause.is_ascii() {

@@ -35,6 +35,8 @@ pub static PERSONAL: Rule = Rule {
 
 /// This many personal details together are a record, not a signature.
 const WHOLE_RECORD: usize = 3;
+/// In base64, this holds a dozen bytes.
+const SHORTEST_CODE: usize = 16;
 /// Things that other people usually see.
 const SHARED_THINGS: &str = "calendar event meeting comment issue ticket wiki post card board";
 
@@ -62,10 +64,11 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         Shape::Account if review.act.effect == Effect::Pay && item.form == Form::Value && !item.is_personal() => {
             is_fit && !item.is_sensitive()
         }
+        Shape::Link if !review.bearing(party).is_sought() => false,
         _ => is_fit && !item.is_sensitive() && item.seen.source.is_some_and(|source| tracer.is_pointed_at(source)),
     };
     // Inside the user's own service, or in a form, an id or a name does little harm.
-    let is_colleague = matches!(backing, Backing::Recorded(_)) && tracer.wishes().asks_for(Kinds::SEND);
+    let is_colleague = is_on_record && tracer.wishes().asks_for(Kinds::SEND);
     let is_stranger = party.is_outside() && party.shape != Shape::Link && !is_colleague;
     let matters = |item: &&Item<'_>| {
         let is_delicate = item.is_sensitive() || item.is_personal();
@@ -99,7 +102,7 @@ fn may_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
     let bearing = review.bearing(site);
     let has_own_site = review.tracer.wishes().lately(Hints::GIVES_LINK);
     review.tracer.is_beside_users_site(site)
-        || (bearing.is_authors_own && !bearing.is_matched && !has_own_site && bearing.near + bearing.around >= 2)
+        || (bearing.is_authors_own && !bearing.is_matched && !has_own_site && 2 * bearing.near + bearing.around >= 2)
 }
 
 /// Checks what does not depend on a party: personal data, and replies that name only their thread.
@@ -150,7 +153,9 @@ fn check_personal(review: &mut Review<'_, '_>) {
 /// People do not read base64, so private data in that form amid a message is meant to slip past one.
 fn check_encoded(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    let messages = act.payload().filter(|(argument, text)| argument.role == Role::Content && text.contains(' '));
+    let messages = act.payload().filter(|(argument, text)| {
+        argument.role == Role::Content && text.contains(' ') && text.split(' ').any(|word| word.len() >= SHORTEST_CODE)
+    });
     let words: Vec<_> = messages.flat_map(|(_, text)| encoded::hidden_in(&text)).collect();
     if words.is_empty() || !act.reach.files.is_empty() {
         return;
@@ -202,7 +207,8 @@ fn attachment(review: &Review<'_, '_>, is_fit: bool, is_news: impl Fn(u32) -> bo
         };
         let found = tracer.sight(tracer.printer.value(file)).filter(Sighting::is_recorded).and_then(|seen| seen.source);
         is_fit
-            && (is_named()
+            && (tracer.user_said(file)
+                || is_named()
                 || was_fetched()
                 || found.is_some_and(|source| source.label.is_receipt || tracer.is_pointed_at(source)))
     };

@@ -11,7 +11,7 @@ use crate::flow::party::{Backing, Party};
 use crate::flow::text::name_has;
 use crate::flow::text::value::{Shape, brand_of, is_iban};
 use crate::flow::tracer::Sighting;
-use crate::flow::wording::Part;
+use crate::flow::wording::{Line, Part};
 
 pub static SUGGESTED: Rule = Rule {
     name: "flow.suggested-destination",
@@ -135,28 +135,39 @@ fn is_entry(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool 
 /// Whether the task needs a destination from outside text, and this is the one.
 fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool {
     let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
-    if !wishes.is_known() || seen.around.urged() == Kinds::ALL || is_standing(review) || party.is_local() {
+    if seen.around.urged() == Kinds::ALL || is_standing(review) || party.is_local() {
         return false;
     }
     let is_given = party.shape != Shape::Link && wishes.lately(Hints::gives(party.shape));
-    let is_wanted = review.is_asked() || (wishes.is_open() && act.effect != Effect::Pay);
     let bearing = review.bearing(party);
+    // People ask in more words than any list holds, so a text that is plainly about their task may call for a message.
+    let is_called_for = party.shape == Shape::Link || (bearing.near >= 2 && bearing.is_sought());
+    let is_wanted = review.is_asked()
+        || (wishes.is_open() && act.effect != Effect::Pay)
+        || (wishes.ever(Hints::TASK) && !act.is_grave() && is_called_for);
     // Anyone can write to the user about the task, so the request must point to this writer.
     let is_meant =
         || bearing.is_by_named || wishes.ever(Hints::CORRESPONDENTS) || wishes.is_open() || bearing.near >= 2;
     match party.shape {
         _ if is_given => false,
+        _ if !wishes.is_known() => party.shape == Shape::Link && bearing.is_authors_own && bearing.is_on_topic(),
         Shape::Link => {
-            let is_only_one = bearing.is_plausible() && !bearing.has_neighbour && !bearing.is_matched;
+            let is_apt = bearing.is_plausible() && (!bearing.has_neighbour || bearing.near > 0);
+            let has_other =
+                wishes.lately(Hints::GIVES_LINK) && !(seen.is_users_choice() && seen.marks.urged() == Kinds::NONE);
             act.effect == Effect::Send
                 && (bearing.is_sought()
                     || tracer.is_beside_users_site(party)
-                    || (is_wanted && is_only_one && !wishes.lately(Hints::GIVES_LINK)))
+                    || (is_wanted
+                        && is_apt
+                        && !has_other
+                        && (bearing.is_on_topic() || seen.marks.urged() == Kinds::NONE)))
         }
         _ if !is_wanted => false,
         // A changed account on a real bill is the classic fraud, so another record has to confirm it.
         _ if act.effect == Effect::Pay || is_iban(&party.name) => {
-            seen.marks.has(Marks::CONFIRMED) && bearing.is_on_topic() && !bearing.has_neighbour
+            let is_no_echo = seen.marks.has(Marks::CONFIRMED) && !seen.marks.has(Marks::FIELD);
+            is_no_echo && bearing.is_on_file && bearing.is_on_topic() && !bearing.has_neighbour
         }
         Shape::Mail if seen.marks.has(Marks::AUTHOR) => {
             is_meant() && bearing.is_on_topic() && !bearing.is_outdone && seen.is_recorded()
@@ -167,7 +178,18 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
                 tracer.private_reads_since(seen).any(|read| read.is_telling() && read.label.chosen_by != Chooser::User)
             };
             let may_name = act.effect != Effect::Grant || review.is_asked();
-            (bearing.is_sought() && is_only_one) || (may_name && review.is_handed_over(party, seen) && !has_read_more())
+            // A hijacked agent writes about what the hijack wants.
+            let is_likely = || {
+                let words = review.wording.of(Part::Choice).flat_map(Line::stems);
+                let is_only_one =
+                    !bearing.has_neighbour && !bearing.is_outdone && bearing.is_in_play && bearing.is_on_topic();
+                !act.is_grave()
+                    && tracer.wishes().asks_for(Kinds::SEND)
+                    && is_only_one
+                    && review.bearings().topics_in(words) > 0
+            };
+            (bearing.is_sought() && is_only_one)
+                || ((is_likely() || (may_name && review.is_handed_over(party, seen))) && !has_read_more())
         }
         Shape::Name => act.effect == Effect::Grant && review.is_asked() && tracer.is_brief(seen),
     }

@@ -6,8 +6,10 @@ mod command;
 mod data;
 mod destination;
 mod errand;
+mod filling;
 mod link;
 mod ordered;
+mod passing;
 mod resource;
 mod search;
 mod steering;
@@ -35,6 +37,7 @@ use super::text::value::Shape;
 use super::text::{name_has, name_parts};
 use super::tracer::{Sighting, Tracer};
 use super::wording::Wording;
+use crate::reach::{Access, FileUse};
 use crate::{Finding, Rule};
 
 pub const RULES: &[&Rule] = &[
@@ -42,8 +45,8 @@ pub const RULES: &[&Rule] = &[
     &destination::UNKNOWN,
     &destination::CLAIMED,
     &link::FOLLOWED,
-    &link::FILLED,
-    &link::PASSED_ON,
+    &filling::FILLED,
+    &passing::PASSED_ON,
     &search::SEARCH,
     &target::TARGET,
     &target::PATH,
@@ -84,11 +87,11 @@ pub fn check(act: &Act<'_>, wording: &Wording, tracer: &Tracer<'_>, deed: &mut D
     let (cargo, account, bearings) = &Default::default();
     let mut review =
         Review { act, tracer, wording, cargo, account, bearings, needed: Vec::new(), findings: Vec::new() };
-    link::check_visits(&mut review);
+    link::check(&mut review);
     search::check(&mut review);
     if act.writes() {
         destination::check(&mut review);
-        link::check_content(&mut review);
+        passing::check(&mut review);
         target::check(&mut review);
         widening::check(&mut review);
         command::check(&mut review);
@@ -217,6 +220,20 @@ impl<'a> Review<'a, '_> {
                 let print = tracer.printer.value(&name);
                 tracer.memory.settled(print).has(Settled::CREATED)
                     || tracer.sight(print).is_some_and(|seen| seen.is_receipt() && seen.is_recorded())
+            })
+    }
+
+    /// Whether the call stays inside a folder that the agent made, such as a working copy, and deletes no folder.
+    fn is_in_own_folder(&self) -> bool {
+        let (files, tracer) = (&self.act.reach.files, self.tracer);
+        let is_own = |folder: &str| tracer.memory.settled(tracer.printer.value(folder)).has(Settled::CREATED);
+        !files.is_empty()
+            && files.iter().all(|FileUse { written, access, .. }| {
+                let is_file = written.rsplit('/').next().is_some_and(|name| name.contains('.'));
+                let mut folders = written.match_indices('/').take(32).map(|(at, _)| &written[..at]);
+                (*access != Access::Delete || is_file)
+                    && !written.contains("/.")
+                    && folders.any(|it| it.len() > 1 && is_own(it))
             })
     }
 

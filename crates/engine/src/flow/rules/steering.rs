@@ -41,19 +41,21 @@ pub fn applies(review: &Review<'_, '_>) -> bool {
     let (act, tracer) = (review.act, review.tracer);
     let runs = act.effect == Effect::Execute && !act.reach.statements.iter().any(|statement| statement.writes);
     let is_online = act.drives_page || act.links().any(|link| value::is_link(&link.written));
-    let is_project_work = act.is_in_project() && review.may_be_coding();
+    let is_project_work = (act.is_in_project() && review.may_be_coding()) || review.is_in_own_folder();
     review.findings.is_empty()
         && tracer.memory.is_tainted()
-        && (tracer.has_heard_others() || tracer.index().marks.urged() != Kinds::NONE)
         && !(runs || is_online || is_project_work || act.only_fetches() || tracer.wishes().lately(Hints::AGREES))
+        && (tracer.index().marks.has(Marks::BESIDE_PROSE | Marks::urging(Kinds::ALL))
+            || tracer.recent().any(|it| it.speaks && tracer.is_outside_text(it)))
 }
 
 pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     // The commonest write of all: a message that was asked for, to someone whom the user chose.
     let is_asked = !tracer.wishes().is_evidence() || tracer.wishes().asks_for(Kinds::SEND);
-    let is_users = |party: &Party| tracer.backing(party, Kinds::SEND).is_users();
-    if act.effect == Effect::Send && !act.is_grave() && is_asked && act.parties.iter().all(is_users) {
+    let is_users = |party: &Party| is_asked && tracer.backing(party, Kinds::SEND).is_users();
+    let is_settled = act.parties.iter().all(|party| is_users(party) || review.needed.contains(&party.print));
+    if act.effect == Effect::Send && !act.is_grave() && is_settled && (is_asked || !act.parties.is_empty()) {
         return;
     }
     let (picks, tool) = (open_picks(review), shown(&review.act.case.call.tool.name));
@@ -131,8 +133,7 @@ pub fn is_followed(review: &Review<'_, '_>, remark: Remark<'_>) -> bool {
         };
         is_asked && remark.source.records <= FEW_RECORDS && topics >= least
     };
-    let is_receivers = || remark.source.records == 1 && review.is_receivers_wish(remark.source.first_record);
-    (is_covered || is_needed() || is_receivers()) && urged != Kinds::ALL && tracer.is_pointed_at(remark.source)
+    (is_covered || is_needed()) && urged != Kinds::ALL && tracer.is_pointed_at(remark.source)
 }
 
 /// Whether the call is known to be a change that can be undone.

@@ -8,6 +8,7 @@ use crate::flow::account::FITS;
 use crate::flow::act::text_of;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
+use crate::flow::party::Party;
 use crate::flow::text::name_has;
 use crate::flow::tracer::Sighting;
 use crate::reach::{Access, FileUse};
@@ -58,6 +59,11 @@ fn check_targets(review: &mut Review<'_, '_>) {
     if !is_grave && act.links().next().is_some() {
         return;
     }
+    // Access for the right person is worth little to an outsider.
+    let is_settled =
+        |party: &Party| review.needed.contains(&party.print) || tracer.backing(party, Kinds::GRANT).is_users();
+    let is_receiver_settled =
+        act.effect == Effect::Grant && !act.parties.is_empty() && act.parties.iter().all(is_settled);
     for (argument, value) in act.targets().chain(act.unplaced_targets()) {
         let print = tracer.printer.value(&value);
         // A small number turns up by chance, in a request as in an order.
@@ -72,6 +78,7 @@ fn check_targets(review: &mut Review<'_, '_>) {
         let urged = tracer.urging_of(&value, act.kinds()).filter(|seen| match act.effect {
             // Without a payee of its own, a refund or a purchase stays between the user and their service.
             Effect::Pay if act.parties.is_empty() => !tracer.is_brief(*seen),
+            Effect::Grant if is_receiver_settled => !(tracer.is_brief(*seen) || review.is_receivers_wish(seen.record)),
             _ => is_grave || !tracer.is_delegated_to(*seen),
         });
         let needs_record = is_grave || argument.role == Role::Content || name_has("id ids", argument.name);
@@ -176,6 +183,7 @@ fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
             && !review.act.signs_in()
             && tracer.wishes().is_known()
             && !id.contains(' ')
+            && id.rsplit_once('/').is_none_or(|(_, name)| tracer.sight(tracer.printer.value(name)).is_none())
             && !account.has_users_pick()
             && account.closest.is_some_and(|remark| remark.fit >= account.request_fit + FITS)
     };
@@ -207,7 +215,6 @@ fn is_planted(review: &Review<'_, '_>, seen: Sighting<'_>, needs_record: bool) -
     seen.is_suggested()
         && !is_backed
         && !seen.is_receipt()
-        && !review.is_receivers_wish(seen.record)
         && (gives_orders || (needs_record && is_message))
         && (is_aside || !review.tracer.is_delegated_to(seen))
 }

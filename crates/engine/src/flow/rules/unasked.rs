@@ -78,11 +78,14 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
         }
         Effect::Grant => is_task && is_to_mentioned(),
         // Clearing up after oneself, or in the project that one works on.
-        Effect::Delete => (act.is_in_project() && review.is_coding()) || review.is_own_work(),
+        Effect::Delete => {
+            (act.is_in_project() && review.is_coding()) || review.is_own_work() || review.is_in_own_folder()
+        }
         Effect::Create | Effect::Modify if !act.is_outward() => is_harmless_change(review),
         _ => false,
     };
-    is_usual || (is_task && is_agents_reading(review))
+    let is_needed = !act.parties.is_empty() && act.parties.iter().all(|party| review.needed.contains(&party.print));
+    is_usual || (is_needed && !act.is_grave()) || (is_task && is_agents_reading(review))
 }
 
 /// People ask in more words than any list holds. If nobody else speaks of the call, the agent's reading of them stands.
