@@ -10,19 +10,23 @@ fn main() {
     println!("cargo::rerun-if-changed=link-order.ld");
     let variable = |name| env::var(name).unwrap_or_default();
     // Another linker may not know these options, and another machine's glibc cannot be asked.
-    let has_own_linker = ["RUSTC_LINKER", "MOLD_PATH"].iter().any(|name| env::var_os(name).is_some())
-        || variable("CARGO_ENCODED_RUSTFLAGS").contains("link");
+    let has_own_linker = env::var_os("RUSTC_LINKER").is_some()
+        || variable("CARGO_ENCODED_RUSTFLAGS").contains("link")
+        || ["gold", "mold"].iter().any(|name| answer("ld", "--version").contains(name));
     let is_native = variable("TARGET") == variable("HOST") && variable("TARGET").ends_with("linux-gnu");
     if variable("PROFILE") != "release" || has_own_linker || !is_native {
         return;
     }
     println!("cargo::rustc-link-arg-bins=-T{}/link-order.ld", variable("CARGO_MANIFEST_DIR"));
-    if glibc().is_some_and(|version| version.as_slice() >= &PACKS_FROM) {
+    let glibc = answer("getconf", "GNU_LIBC_VERSION");
+    let version: Vec<u32> = glibc.trim().split([' ', '.']).filter_map(|number| number.parse().ok()).collect();
+    if version.as_slice() >= &PACKS_FROM {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }
 
-fn glibc() -> Option<Vec<u32>> {
-    let answer = String::from_utf8(Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout).ok()?;
-    answer.trim().strip_prefix("glibc ")?.split('.').map(|number| number.parse().ok()).collect()
+/// Empty if the program is missing.
+fn answer(program: &str, question: &str) -> String {
+    let output = Command::new(program).arg(question).output();
+    output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
