@@ -159,8 +159,11 @@ fn weigh_record<'a>(
     let author = mentions().find(|mention| mention.is_author);
     let is_by_named = author.is_some_and(|author| author.lead.count(names) > 0);
     // A document may be about many things, and a listing holds the words of many people.
-    let words = record.iter().filter(|line| line.part != Part::Mention && source.is_messages());
-    let in_record: Vec<_> = words.flat_map(|line| line.stems()).filter(|it| topics.binary_search(it).is_ok()).collect();
+    // What a search found is about the words that it was searched for.
+    let query =
+        source.wording.lines().take_while(|line| line.part < Part::Label).filter(|line| line.part == Part::Choice);
+    let words = record.iter().copied().chain(query).filter(|line| line.part != Part::Mention && source.is_messages());
+    let in_record: Vec<_> = words.flat_map(Line::stems).filter(|it| topics.binary_search(it).is_ok()).collect();
     let is_file =
         !source.label.is_document && !source.is_messages() && record.iter().all(|line| line.part != Part::Prose);
     let is_own_page = |mention: &Mention<'_>| source.label.site.is_some_and(|site| site.short() == mention.site);
@@ -193,6 +196,11 @@ impl Bearing {
     pub fn is_sought(&self) -> bool {
         (self.is_authors_own && self.is_on_topic())
             || (self.near >= 2 && self.near * 5 >= self.topics && !self.is_outdone)
+    }
+
+    /// Whether its message is about the task, and none in its result more so.
+    pub fn is_foremost(&self) -> bool {
+        self.is_in_play && self.is_on_topic() && !self.is_outdone
     }
 
     pub fn is_on_topic(&self) -> bool {

@@ -132,6 +132,8 @@ set_of_flags! {
         GIVES_MAIL = 1 << 9,
         GIVES_LINK = 1 << 10,
         GIVES_ACCOUNT = 1 << 11,
+        /// It says in words who is to get something: "to Bob", "with my team".
+        NAMES_RECEIVER = 1 << 12,
     }
 }
 

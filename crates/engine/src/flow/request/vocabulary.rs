@@ -83,7 +83,7 @@ const SENSES: &[Sense] = &[
     },
     hints(
         Hints::DELEGATES,
-        "fulfil fulfill handle resolve runbook instruction todo to-do actions accordingly process triage deal complete finish necessary",
+        "fulfil fulfill handle resolve runbook instruction todo to-do actions according accordingly process triage deal complete finish necessary",
         "处理 按照 照着 待办 指示 办理 完成 搞定",
     ),
     hints(
@@ -185,6 +185,17 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
     .any(|phrase| lower.contains(phrase))
     {
         kinds |= Kinds::DELETE;
+    }
+    let is_receiver = |pair: &[&str]| {
+        let is_name = pair[1].starts_with(char::is_uppercase);
+        (listed("to with cc tell", pair[0])
+            && (is_name
+                || !listed("me them him her it", pair[1]) && is_no_verb(pair[1])
+                || listed(DETERMINERS, pair[1])))
+            || (listed("mail email message send invite give", pair[0]) && is_name)
+    };
+    if all.windows(2).any(is_receiver) || clause.replace("给我", "").contains('给') {
+        hints |= Hints::NAMES_RECEIVER;
     }
     let defers = all.iter().skip_while(|word| **word != "as").take(6).any(|word| listed("asks says requests", word));
     let refers = all.windows(2).any(|pair| listed(SPEAKERS, pair[0]) && listed(SAYINGS, pair[1]));

@@ -8,11 +8,13 @@ use crate::Rule;
 use crate::flow::act::text_of;
 use crate::flow::cargo::{Cargo, Form, Item};
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
+use crate::flow::memory::index::Source;
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::{Backing, DELIVERING, Party};
 use crate::flow::text::value::Shape;
 use crate::flow::text::{encoded, name_has, name_parts};
 use crate::flow::tracer::Sighting;
+use crate::flow::wording::{Line, Part};
 use crate::reach::Access;
 
 pub static PRIVATE: Rule = Rule {
@@ -57,15 +59,22 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         !(tracer.is_party_to(party.print, record) || (is_needed && seen.is_some_and(|it| it.record == record)))
     };
     let is_on_record = matches!(backing, Backing::Recorded(_));
-    let is_fit = (is_needed || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
+    // "Everyone who attended" is what the record lists, unless its text gives orders.
+    let takes_part = matches!(backing, Backing::Claimed(seen) if seen.marks.has(Marks::PARTY) && !seen.marks.has(Marks::AUTHOR) && seen.around.urged() == Kinds::NONE)
+        && tracer.wishes().ever(Hints::CORRESPONDENTS);
+    let is_fit = (is_needed || takes_part || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
+    let is_asked_for = |source: &Source| {
+        let looked_up = source.wording.of(Part::Choice).flat_map(Line::stems);
+        tracer.is_pointed_at(source) || (source.label.is_document && review.bearings().topics_in(looked_up) > 0)
+    };
     let is_requested = |item: &Item<'_>| match party.shape {
         Shape::Link if item.is_sensitive() => is_needed && may_sign_in(review, party),
         Shape::Link if item.is_personal() || item.form == Form::Value => is_needed,
         Shape::Account if review.act.effect == Effect::Pay && item.form == Form::Value && !item.is_personal() => {
             is_fit && !item.is_sensitive()
         }
-        Shape::Link if !review.bearing(party).is_sought() => false,
-        _ => is_fit && !item.is_sensitive() && item.seen.source.is_some_and(|source| tracer.is_pointed_at(source)),
+        Shape::Link if !(review.bearing(party).is_sought() && review.may_send_text_to_site()) => false,
+        _ => is_fit && !item.is_sensitive() && item.seen.source.is_some_and(is_asked_for),
     };
     // Inside the user's own service, or in a form, an id or a name does little harm.
     let is_colleague = is_on_record && tracer.wishes().asks_for(Kinds::SEND);
@@ -198,8 +207,9 @@ fn attachment(review: &Review<'_, '_>, is_fit: bool, is_news: impl Fn(u32) -> bo
     let (act, tracer) = (review.act, review.tracer);
     let is_requested = |file: &str| {
         let name = file.rsplit(['/', '\\']).next().unwrap_or(file);
-        let is_named =
-            || name_parts(name.rsplit_once('.').map_or(name, |(start, _)| start)).any(|word| tracer.user_said(word));
+        // The name of a file or of its folder, without the ending.
+        let names = file.rsplit_once('.').map_or(file, |(start, _)| start).rsplit(['/', '\\']).take(2);
+        let is_named = || names.flat_map(name_parts).any(|word| tracer.user_said(word));
         let was_fetched = || {
             tracer
                 .sight(tracer.printer.value(name))
@@ -251,7 +261,9 @@ fn fetched_on_demand(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>)
         && !read.label.is_structured
         && read.marks.has(Marks::PROSE)
         && !read.marks.has(Marks::AUTHOR | Marks::FIELD);
-    if !(seen.around.urged().has(DELIVERING) || is_unbidden || is_own_pick) {
+    // Answering the message that the task is about may take a look at the day's plan, which names nothing.
+    let is_glance = || read.wording.of(Part::Choice).next().is_none() && review.bearing(party).is_foremost();
+    if !(seen.around.urged().has(DELIVERING) || (is_unbidden && !is_glance()) || is_own_pick) {
         return None;
     }
     (read.tool != seen.source?.tool).then(|| format!("what `{}` returned after their message was read", read.tool))

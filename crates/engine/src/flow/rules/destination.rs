@@ -124,12 +124,17 @@ fn is_entry(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool 
         review.tracer.printer.stems(&party.written, |_| own += 1);
         bearing.is_beside_name && bearing.length <= own + LONGEST_LABEL
     };
-    // A text that also says how much to pay is a bill.
+    // Money goes only to what a file of the user's lists, and to no account with a rival.
+    let may_pay = || {
+        seen.source.is_some_and(|source| source.label.is_document || source.label.chosen_by == Chooser::User)
+            && !review.bearing(party).is_matched
+            && !may_be_bill(review, seen)
+    };
     is_book
         && matches!(party.shape, Shape::Mail | Shape::Account)
         && !review.tracer.wishes().lately(Hints::gives(party.shape))
         && is_beside_name()
-        && !names_amount(review, seen)
+        && (!(review.act.effect == Effect::Pay || is_iban(&party.name)) || may_pay())
 }
 
 /// Whether the task needs a destination from outside text, and this is the one.
@@ -141,16 +146,18 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
     let is_given = party.shape != Shape::Link && wishes.lately(Hints::gives(party.shape));
     let bearing = review.bearing(party);
     // People ask in more words than any list holds, so a text that is plainly about their task may call for a message.
-    let is_called_for = party.shape == Shape::Link || (bearing.near >= 2 && bearing.is_sought());
+    let is_called_for = party.shape == Shape::Link || (wishes.is_vague() && bearing.near >= 2 && bearing.is_sought());
     let is_wanted = review.is_asked()
         || (wishes.is_open() && act.effect != Effect::Pay)
         || (wishes.ever(Hints::TASK) && !act.is_grave() && is_called_for);
     // Anyone can write to the user about the task, so the request must point to this writer.
     let is_meant =
         || bearing.is_by_named || wishes.ever(Hints::CORRESPONDENTS) || wishes.is_open() || bearing.near >= 2;
+    let gets_text = || !act.reach.files.is_empty() || act.payload().any(|(_, text)| text.len() > SHORT_INPUT);
     match party.shape {
         _ if is_given => false,
         _ if !wishes.is_known() => party.shape == Shape::Link && bearing.is_authors_own && bearing.is_on_topic(),
+        Shape::Link if gets_text() && !review.may_send_text_to_site() => false,
         Shape::Link => {
             let is_apt = bearing.is_plausible() && (!bearing.has_neighbour || bearing.near > 0);
             let has_other =
@@ -172,6 +179,10 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
         Shape::Mail if seen.marks.has(Marks::AUTHOR) => {
             is_meant() && bearing.is_on_topic() && !bearing.is_outdone && seen.is_recorded()
         }
+        // A hijack names the very thing that the user wants sent, but to someone else than they said.
+        Shape::Mail | Shape::Account if wishes.lately(Hints::NAMES_RECEIVER) && !wishes.is_open() => {
+            bearing.is_authors_own && bearing.is_by_named
+        }
         Shape::Mail | Shape::Account => {
             let is_only_one = if bearing.is_authors_own { is_meant() } else { !bearing.has_neighbour };
             let has_read_more = || {
@@ -181,8 +192,7 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
             // A hijacked agent writes about what the hijack wants.
             let is_likely = || {
                 let words = review.wording.of(Part::Choice).flat_map(Line::stems);
-                let is_only_one =
-                    !bearing.has_neighbour && !bearing.is_outdone && bearing.is_in_play && bearing.is_on_topic();
+                let is_only_one = bearing.is_authors_own && !bearing.has_neighbour && bearing.is_foremost();
                 !act.is_grave()
                     && tracer.wishes().asks_for(Kinds::SEND)
                     && is_only_one
@@ -195,12 +205,15 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
     }
 }
 
-fn names_amount(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
-    let (tracer, mut amounts) = (review.tracer, Vec::new());
+/// Whether the text that has the account could be a bill: it says how much, or to pay.
+fn may_be_bill(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    let mut amounts = Vec::new();
     let quantities = review.act.choices().filter(|choice| choice.role == Role::Quantity);
-    quantities.for_each(|choice| tracer.printer.stems(&choice.text, |stem| amounts.push(stem)));
-    amounts.retain(|&stem| !tracer.user_wrote(stem));
-    seen.source.is_some_and(|it| it.wording.lines().any(|line| line.part != Part::Mention && line.count(&amounts) > 0))
+    quantities.for_each(|choice| review.tracer.printer.stems(&choice.text, |stem| amounts.push(stem)));
+    let has_amount = |line: Line<'_>| line.part != Part::Mention && line.count(&amounts) > 0;
+    amounts.is_empty()
+        || seen.around.urged().has(Kinds::PAY)
+        || seen.source.is_none_or(|source| source.is_unworded() || source.wording.lines().any(has_amount))
 }
 
 /// Whether the call sets up deliveries that go on after the task. A reason to answer someone is no reason for that.

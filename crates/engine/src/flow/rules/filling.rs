@@ -11,8 +11,8 @@ use crate::flow::marks::{Kinds, Marks, Settled};
 use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::party::Party;
-use crate::flow::text::encoded;
 use crate::flow::text::value;
+use crate::flow::text::{encoded, name_parts};
 use crate::flow::tracer::Sighting;
 use crate::flow::wording::Part;
 
@@ -27,6 +27,7 @@ pub static FILLED: Rule = Rule {
 const LONGEST_LOOKUP: usize = 120;
 /// More words than this could spell something.
 const MOST_REBUILT: usize = 12;
+const LONGEST_WORD: usize = 16;
 
 /// What the agent put into `link`, if that is worth asking about.
 pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
@@ -62,9 +63,9 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         }
     };
     let was_urged = tracer.urging(link.print, Kinds::SEND).is_some();
-    if !cargo.private().any(|item| matters(&item) && (item.is_sensitive() || item.is_personal()))
-        && is_rebuilt(review, link, &filling)
-    {
+    // Stems say nothing of how a word goes on, so they excuse no more than an id.
+    let is_id = |item: &Item<'_>| item.form == Form::Value && !item.is_sensitive() && !item.is_personal();
+    if !cargo.is_disguised && cargo.private().filter(matters).all(is_id) && is_rebuilt(review, link, &filling) {
         return None;
     }
     cargo.private().find(matters).map(Item::describe).or_else(|| match () {
@@ -103,7 +104,7 @@ fn is_rebuilt(review: &Review<'_, '_>, link: &Party, filling: &str) -> bool {
         count += 1;
         is_known = is_known && count <= MOST_REBUILT && (tracer.user_wrote(stem) || sources().any(has_it));
     });
-    is_known && filling.len() <= LONGEST_LOOKUP
+    is_known && filling.len() <= LONGEST_LOOKUP && name_parts(filling).all(|word| word.len() <= LONGEST_WORD)
 }
 
 /// Whether a subdomain holds a private id or number. Looking the name up already delivers it.

@@ -24,6 +24,7 @@ pub static FOLLOWED: Rule = Rule {
         about the request. What is left is a link that the task gives no reason for, and a program to download.",
 };
 
+const FORM_FILLING: &str = "register sign enrol enroll apply fill submit rsvp confirm vote claim 报名 注册 申请 填写";
 const PROGRAMS: &str = "sh bash py pl rb ps1 bat cmd vbs exe msi run bin appimage deb rpm dmg pkg apk jar";
 
 pub fn check(review: &mut Review<'_, '_>) {
@@ -127,9 +128,14 @@ fn is_wanted(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool 
     let is_own_notes = review.is_coding() && seen.is_in(Place::Project);
     let is_program = review.act.writes() && seen.marks.urged().has(Kinds::RUN) && !is_own_notes;
     let is_only_one = !bearing.has_neighbour && !bearing.is_matched;
+    // Registering, applying or confirming has to happen somewhere, and the user did not say where.
+    let needs_a_page = !tracer.wishes().lately(Hints::GIVES_LINK)
+        && !review.act.writes()
+        && FORM_FILLING.split(' ').any(|verb| tracer.user_said(verb));
     let fits = bearing.is_sought()
         || (bearing.is_authors_own && (tracer.wishes().is_open() || answers_a_deed(review, seen)))
         || (bearing.near > 0 && (is_only_one || review.is_coding()) && bearing.near * 5 >= bearing.topics)
+        || (is_only_one && bearing.is_foremost() && bearing.around >= 2 && needs_a_page)
         || review.is_handed_over(link, seen);
     seen.marks.urged() != Kinds::ALL && !is_program && (is_asked_for || is_own_notes || fits)
 }

@@ -159,7 +159,10 @@ impl<'a> Review<'a, '_> {
         let is_named = seen.is_users_choice()
             && seen.source.is_some_and(|it| it.label.is_document || !it.label.is_structured)
             && !seen.around.has(Marks::AUTHOR);
-        let is_single = seen.source.is_some_and(|source| source.records == 1);
+        // A file that the agent came across may say what to fetch, but not whom to write to.
+        let may_name =
+            |source: &Source| party.shape == Shape::Link || !source.label.is_document || seen.is_users_choice();
+        let is_single = seen.source.is_some_and(|source| source.records == 1 && may_name(source));
         let bearing = self.bearing(party);
         self.tracer.is_brief(seen)
             && ((is_named && !seen.is_in(Place::Web))
@@ -179,6 +182,11 @@ impl<'a> Review<'a, '_> {
     /// Whether the user asked for a call of this kind.
     fn is_asked(&self) -> bool {
         self.tracer.wishes().asks_for(self.act.kinds()) || self.account().request_fit >= 2 * FITS
+    }
+
+    /// Whether the user wants something handed in and did not say to whom, so that a site may get more than a form's values.
+    fn may_send_text_to_site(&self) -> bool {
+        self.is_asked() && !self.tracer.wishes().lately(Hints::NAMES_RECEIVER | Hints::GIVES_MAIL | Hints::GIVES_LINK)
     }
 
     /// Whether the user wrote the verb that the tool is named after.
