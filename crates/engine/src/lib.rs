@@ -24,11 +24,11 @@ pub mod reach;
 pub mod screen;
 pub mod sequences;
 mod standing;
-pub mod text;
 pub mod traceparent;
 pub mod trust;
 
 pub use call::{Call, Caller, Case, Tool, Workspace};
+pub use callgate_evidence::text;
 pub use conversation::{Conversation, RecentCall};
 pub use decision::{Decision, Grounds, Outcome, Precedent, decide, decide_again, rules, strictest};
 pub use event::{Event, Timestamp};

@@ -48,7 +48,7 @@ pub struct Enforced {
     pub files: bool,
     /// The kernel holds the server to a list of hosts.
     pub hosts: bool,
-    /// The server's actions are seen, and denials explained.
+    /// The server's deeds are seen, and denials explained.
     pub watching: bool,
     /// One sentence for each protection that is missing, with the cause.
     pub gaps: Vec<String>,

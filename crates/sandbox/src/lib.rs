@@ -21,6 +21,7 @@ mod program;
 mod tests;
 mod watch;
 
+pub use callgate_evidence::{Conduct, Deed, DeedKind};
 pub use confinement::{Confinement, Enforced, Limits};
 pub use launch::{Launch, LaunchError, Server};
 #[cfg(target_os = "linux")]
@@ -30,4 +31,4 @@ pub use platform::{Process, ThrowawayCopy, run_helper_if_asked, system_support, 
 use portable as platform;
 pub use preview::{Change, ChangeKind, CopyError, Preview, hindrances, preview};
 pub use program::locate_program;
-pub use watch::{Action, ActionKind, Observed, Span, Watch, Watching};
+pub use watch::{Span, Watch, Watching};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Action, ActionKind, Launch, LaunchError, Server, ThrowawayCopy, Watch, Watching};
+use crate::{Deed, DeedKind, Launch, LaunchError, Server, ThrowawayCopy, Watch, Watching};
 
 /// How much of each output stream is kept.
 const MAX_OUTPUT: u64 = 1 << 20;
@@ -22,7 +22,7 @@ pub struct Preview {
     /// Sorted by path.
     pub changes: Vec<Change>,
     /// The programs that it started, and all that it was kept from.
-    pub actions: Vec<Action>,
+    pub deeds: Vec<Deed>,
     /// One sentence for each reason why the real run may do more.
     pub incomplete: Vec<String>,
     #[serde(skip)]
@@ -80,27 +80,29 @@ pub fn preview(launch: Launch, input: &[u8], folders: &[PathBuf], limit: Duratio
     });
 
     let observed = process.watch().map(Watch::between_calls).unwrap_or_default();
-    let mut actions = observed.actions;
-    actions.retain(|action| action.denied || !matches!(action.kind, ActionKind::Write | ActionKind::Delete));
+    let mut deeds = observed.deeds;
+    deeds.retain(|deed| deed.denied || !deed.changes_file());
     let mut incomplete = Vec::new();
     if exit_code.is_none() {
         incomplete.push(format!("It was stopped after {limit:?}."));
     }
-    incomplete.extend(hindrances(&actions));
+    incomplete.extend(hindrances(&deeds));
     if let Some(code @ 1..) = exit_code {
         incomplete.push(format!("It failed with exit code {code}, perhaps only because it ran in a copy."));
     }
 
     let changes = copy.changes()?;
-    Ok(Preview { exit_code, stdout, stderr, changes, actions, incomplete, copy })
+    Ok(Preview { exit_code, stdout, stderr, changes, deeds, incomplete, copy })
 }
 
 /// A sentence on what the copy kept a run from, or could not see.
-pub fn hindrances(actions: &[Action]) -> Option<String> {
-    let mut stopped = actions.iter().filter(|action| action.denied || action.kind == ActionKind::Unseen);
-    stopped.next().map(|first| match stopped.count() {
-        0 => format!("It {first}."),
-        more => format!("It {first}, and {more} more."),
+pub fn hindrances(deeds: &[Deed]) -> Option<String> {
+    let mut stopped = deeds.iter().filter(|deed| deed.denied || deed.kind == DeedKind::Unseen);
+    let first = stopped.next()?;
+    let outcome = if first.denied { ", which a copy does not allow" } else { "" };
+    Some(match stopped.count() {
+        0 => format!("It {first}{outcome}."),
+        more => format!("It {first}{outcome}, and {more} more."),
     })
 }
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use callgate_evidence::{Conduct, Deed, DeedKind};
 use serde::{Deserialize, Serialize};
 
-/// Distinct actions kept of each kind for one call, so that a flood of one kind hides no other.
-const MAX_ACTIONS: usize = 2000;
+/// Distinct deeds kept of each kind for one call, so that a flood of one kind hides no other.
+const MAX_DEEDS: usize = 2000;
 
 /// What to record of a server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,41 +20,7 @@ pub enum Watching {
     EffectsAndReads,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ActionKind {
-    Run,
-    Connect,
-    Write,
-    Delete,
-    Read,
-    /// The server did one of the above in a way that hid the target.
-    Unseen,
-}
-
-/// Something that a server did or tried.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Action {
-    pub kind: ActionKind,
-    /// A resolved path, or `host:port`. The server chose it: it may hold any character.
-    pub target: String,
-    /// The sandbox stopped it.
-    pub denied: bool,
-    /// The policy line that would allow a denied action.
-    pub grant: Option<String>,
-}
-
-/// The actions during one call, each once, sorted by kind and target.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Observed {
-    pub actions: Vec<Action>,
-    /// Another call was running during some action, and may have been its cause.
-    pub unsure: bool,
-    /// There were more actions than are kept.
-    pub truncated: bool,
-}
-
-/// The record of one server's actions. Clones share it.
+/// The record of one server's deeds. Clones share it.
 #[derive(Clone)]
 pub struct Watch(Arc<Mutex<State>>);
 
@@ -68,7 +35,7 @@ impl Watch {
     /// Call this just before a call is forwarded. Also takes what happened while no call ran.
     ///
     /// What led up to an earlier call's answer was taken in with it. After any other answer, [catch up](Self::catch_up).
-    pub fn begin(&self) -> (Span, Observed) {
+    pub fn begin(&self) -> (Span, Conduct) {
         let mut state = self.lock();
         if state.last_id == 0 || !state.calls.is_empty() {
             state.catch_up();
@@ -76,14 +43,14 @@ impl Watch {
         state.last_id += 1;
         let id = state.last_id;
         state.calls.insert(id, Tally::default());
-        (Span { watch: self.clone(), id }, std::mem::take(&mut state.idle).into_observed())
+        (Span { watch: self.clone(), id }, std::mem::take(&mut state.idle).into_conduct())
     }
 
     /// Takes what happened while no call ran, start-up included.
-    pub fn between_calls(&self) -> Observed {
+    pub fn between_calls(&self) -> Conduct {
         let mut state = self.lock();
         state.catch_up();
-        std::mem::take(&mut state.idle).into_observed()
+        std::mem::take(&mut state.idle).into_conduct()
     }
 
     pub(crate) fn new(source: impl Source + 'static, early: Vec<Sighting>) -> Self {
@@ -103,11 +70,11 @@ impl Watch {
 }
 
 impl Span {
-    /// Call this when the result has arrived. An action is sent before it takes effect, so none is still on its way.
-    pub fn finish(self) -> Observed {
+    /// Call this when the result has arrived. A deed is sent before it takes effect, so none is still on its way.
+    pub fn finish(self) -> Conduct {
         let mut state = self.watch.lock();
         state.catch_up();
-        state.calls.remove(&self.id).unwrap_or_default().into_observed()
+        state.calls.remove(&self.id).unwrap_or_default().into_conduct()
     }
 }
 
@@ -123,30 +90,16 @@ impl fmt::Debug for Watch {
     }
 }
 
-impl fmt::Display for Action {
-    /// Continues the sentence "The server …", with control characters made visible.
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (did, tried) = match self.kind {
-            ActionKind::Run => ("started", "starting"),
-            ActionKind::Connect => ("connected to", "connecting to"),
-            ActionKind::Write => ("wrote", "writing"),
-            ActionKind::Delete => ("removed", "removing"),
-            ActionKind::Read => ("read", "reading"),
-            ActionKind::Unseen => ("acted unseen through", "acting through"),
-        };
-        let (stopped, verb) = if self.denied { ("was kept from ", tried) } else { ("", did) };
-        write!(formatter, "{stopped}{verb} {}", self.target.escape_debug())
-    }
-}
-
-/// An action as the supervisor reports it.
+/// A deed as the supervisor reports it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sighting {
-    pub action: Action,
+    pub deed: Deed,
+    /// The deed's own is never serialised.
+    pub grant: Option<String>,
     pub unless_still: Option<Before>,
 }
 
-/// How a file was before an action. If it is the same when the call ends, the action came to nothing.
+/// How a file was before a deed. If it is the same when the call ends, the deed came to nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Before {
     /// As lock files and drafts are.
@@ -202,29 +155,30 @@ impl State {
 
 #[derive(Default)]
 struct Tally {
-    actions: BTreeSet<Action>,
+    deeds: BTreeSet<Deed>,
     /// How each changed file was at its first change, where that is known.
     files: BTreeMap<String, Option<Before>>,
-    counts: BTreeMap<(ActionKind, bool), usize>,
+    counts: BTreeMap<(DeedKind, bool), usize>,
     unsure: bool,
     truncated: bool,
 }
 
 impl Tally {
-    fn add(&mut self, Sighting { action, unless_still }: &Sighting, shared: bool) {
+    fn add(&mut self, Sighting { deed, grant, unless_still }: &Sighting, shared: bool) {
+        let deed = Deed { grant: grant.clone(), ..deed.clone() };
         self.unsure |= shared;
-        let count = self.counts.entry((action.kind, action.denied)).or_default();
-        if *count == MAX_ACTIONS {
-            self.truncated |= !self.actions.contains(action);
-        } else if self.actions.insert(action.clone()) {
+        let count = self.counts.entry((deed.kind, deed.denied)).or_default();
+        if *count == MAX_DEEDS {
+            self.truncated |= !self.deeds.contains(&deed);
+        } else if self.deeds.insert(deed.clone()) {
             *count += 1;
-            if action.changes_file() {
-                self.files.entry(action.target.clone()).or_insert(*unless_still);
+            if deed.changes_file() && !deed.denied {
+                self.files.entry(deed.target.clone()).or_insert(*unless_still);
             }
         }
     }
 
-    fn into_observed(mut self) -> Observed {
+    fn into_conduct(mut self) -> Conduct {
         let is_as_before = |path: &String| {
             self.files
                 .get(path)
@@ -232,13 +186,12 @@ impl Tally {
                 .flatten()
                 .is_some_and(|it| it == Stamp::at(path).map_or(Before::Absent, Before::Present))
         };
-        self.actions.retain(|action| !(action.changes_file() && is_as_before(&action.target)));
-        Observed { actions: self.actions.into_iter().collect(), unsure: self.unsure, truncated: self.truncated }
-    }
-}
-
-impl Action {
-    fn changes_file(&self) -> bool {
-        !self.denied && matches!(self.kind, ActionKind::Write | ActionKind::Delete)
+        self.deeds.retain(|deed| !(deed.changes_file() && !deed.denied && is_as_before(&deed.target)));
+        Conduct {
+            deeds: self.deeds.into_iter().collect(),
+            before: Vec::new(),
+            unsure: self.unsure,
+            truncated: self.truncated,
+        }
     }
 }

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let person = args.apply.then(|| Person::find(&gate)).transpose()?;
     let workspace = Workspace { directory: std::env::current_dir()?.to_string_lossy().into(), ..Workspace::default() };
     let preview = preview_command(&gate, "preview", &args.command, &workspace, Duration::from_secs(args.seconds))?;
-    let effects = effects_of(&gate, &preview.changes, &preview.actions, &preview.incomplete);
+    let effects = effects_of(&gate, &preview.changes, &preview.deeds, &preview.incomplete);
     let (stdout, stderr) = (gate.mask(&preview.stdout), gate.mask(&preview.stderr));
     if args.format == Format::Json {
         output::json(&json!({"exit_code": preview.exit_code, "stdout": stdout, "stderr": stderr, "effects": effects}));

@@ -4,7 +4,7 @@ mod preview;
 mod replica;
 
 use callgate_engine::conduct::{Conduct, Deed, DeedKind};
-use callgate_sandbox::{Action, ActionKind, Observed, Span, Watch};
+use callgate_sandbox::{Span, Watch};
 pub use preview::{effects_of, preview_command, preview_host_commands};
 pub use replica::{Replica, ReplicaError};
 
@@ -37,29 +37,13 @@ impl Watcher {
     pub(crate) fn begin(&self) -> Option<Watched> {
         let (span, before) = self.watch.as_ref()?.begin();
         // Servers start helpers as they start up, which says nothing.
-        let before = before.actions.into_iter().filter(|action| action.kind != ActionKind::Run).map(deed).collect();
+        let before = before.deeds.into_iter().filter(|deed| deed.kind != DeedKind::Run).collect();
         Some(Watched { span, before })
     }
 }
 
 impl Watched {
     pub(crate) fn finish(self) -> Conduct {
-        Conduct { before: self.before, ..conduct(self.span.finish()) }
+        Conduct { before: self.before, ..self.span.finish() }
     }
-}
-
-fn conduct(Observed { actions, unsure, truncated }: Observed) -> Conduct {
-    Conduct { deeds: actions.into_iter().map(deed).collect(), before: Vec::new(), unsure, truncated }
-}
-
-fn deed(Action { kind, target, denied, grant }: Action) -> Deed {
-    let kind = match kind {
-        ActionKind::Run => DeedKind::Run,
-        ActionKind::Connect => DeedKind::Connect,
-        ActionKind::Write => DeedKind::Write,
-        ActionKind::Delete => DeedKind::Delete,
-        ActionKind::Read => DeedKind::Read,
-        ActionKind::Unseen => DeedKind::Unseen,
-    };
-    Deed { kind, target, denied, grant }
 }

@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use callgate_engine::conduct::Deed;
 use callgate_engine::conduct::preview::{Effects, FileEffect};
 use callgate_engine::text::excerpt;
 use callgate_engine::{Tool, Workspace};
 use callgate_gate::{Gate, Previewer, diff};
 use callgate_policy::Role;
-use callgate_sandbox::{Action, Change, ChangeKind, CopyError, Launch, Preview, Watching, hindrances};
+use callgate_sandbox::{Change, ChangeKind, CopyError, Launch, Preview, Watching, hindrances};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Replica, deed};
+use super::Replica;
 use crate::ServerCommand;
 use crate::client::ClientError;
 use crate::launch::{confine, settings};
@@ -46,14 +47,14 @@ fn replay(
 ) -> Result<Effects, super::ReplicaError> {
     let copy = Replica::copy_of(folders(workspace))?;
     let mut replica = Replica::start(gate, command, copy, variables, Watching::Effects, time_limit(tool))?;
-    let (result, _, observed) = replica.observe(&tool.name, arguments);
-    let mut incomplete: Vec<_> = hindrances(&observed.actions).into_iter().collect();
+    let (result, observed) = replica.call(&tool.name, arguments);
+    let mut incomplete: Vec<_> = hindrances(&observed.deeds).into_iter().collect();
     incomplete.extend(match result {
         Ok(result) if result["isError"] != true && result["content"].is_array() => None,
         Err(ClientError::Slow(limit)) => Some(format!("It was stopped after {limit:?}.")),
         _ => Some("The call failed, perhaps only because it ran on a copy.".to_owned()),
     });
-    Ok(effects_of(gate, &replica.finish()?, &observed.actions, &incomplete))
+    Ok(effects_of(gate, &replica.finish()?, &observed.deeds, &incomplete))
 }
 
 /// Previews the calls of a host's own shell tool.
@@ -68,7 +69,7 @@ pub fn preview_host_commands() -> Box<Previewer> {
         };
         let words: Vec<_> = words.into_iter().map(OsString::from).collect();
         let preview = preview_command(gate, &tool.server, &words, workspace, time_limit(tool));
-        Some(preview.map(|it| effects_of(gate, &it.changes, &it.actions, &it.incomplete)).map_err(|it| it.to_string()))
+        Some(preview.map(|it| effects_of(gate, &it.changes, &it.deeds, &it.incomplete)).map_err(|it| it.to_string()))
     })
 }
 
@@ -87,7 +88,7 @@ pub fn preview_command(
 }
 
 /// A preview as it is shown and recorded: the worst first, cut short, and with secrets masked.
-pub fn effects_of(gate: &Gate, changes: &[Change], actions: &[Action], incomplete: &[String]) -> Effects {
+pub fn effects_of(gate: &Gate, changes: &[Change], deeds: &[Deed], incomplete: &[String]) -> Effects {
     let mask = |text: &str| gate.mask(text).into_owned();
     let of_kind = |kind| changes.iter().filter(move |change| change.kind == kind && !change.is_noise);
     let kinds = [(ChangeKind::Deleted, "delete"), (ChangeKind::Changed, "change"), (ChangeKind::Created, "create")];
@@ -106,7 +107,7 @@ pub fn effects_of(gate: &Gate, changes: &[Change], actions: &[Action], incomplet
         path: mask(&change.path.to_string_lossy()) + if change.is_folder { "/" } else { "" },
         diff: diff_of(change),
     });
-    let (stopped, done): (Vec<_>, Vec<_>) = actions.iter().cloned().map(deed).partition(|deed| deed.denied);
+    let (stopped, done): (Vec<_>, Vec<_>) = deeds.iter().cloned().partition(|deed| deed.denied);
     let deeds = stopped.into_iter().chain(done.into_iter().filter(|deed| !deed.changes_file())).take(MOST_DEEDS);
     Effects {
         created,
@@ -114,7 +115,7 @@ pub fn effects_of(gate: &Gate, changes: &[Change], actions: &[Action], incomplet
         deleted,
         minor: changes.len() - created - changed - deleted,
         files: files.collect(),
-        deeds: deeds.map(|deed| callgate_engine::conduct::Deed { target: mask(&deed.target), ..deed }).collect(),
+        deeds: deeds.map(|deed| Deed { target: mask(&deed.target), ..deed }).collect(),
         incomplete: incomplete.iter().map(|why| mask(why)).collect(),
     }
 }

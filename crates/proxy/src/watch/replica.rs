@@ -8,10 +8,9 @@ use std::time::Duration;
 use callgate_engine::conduct::{Conduct, Deed};
 use callgate_engine::text::excerpt;
 use callgate_gate::Gate;
-use callgate_sandbox::{Change, CopyError, Launch, Observed, Process, Server, ThrowawayCopy, Watching};
+use callgate_sandbox::{Change, CopyError, Launch, Process, Server, ThrowawayCopy, Watching};
 use serde_json::{Value, json};
 
-use super::conduct;
 use crate::ServerCommand;
 use crate::client::{Client, ClientError};
 use crate::launch::{confine, settings};
@@ -81,23 +80,15 @@ impl Replica {
 
     /// What the server has done outside calls, since this was last asked.
     pub fn between_calls(&self) -> Vec<Deed> {
-        self.process.watch().map(|watch| conduct(watch.between_calls()).deeds).unwrap_or_default()
+        self.process.watch().map(|watch| watch.between_calls().deeds).unwrap_or_default()
     }
 
     /// The result of one call, and what the server did for it.
     pub fn call(&mut self, tool: &str, arguments: &Value) -> (Result<Value, ClientError>, Conduct) {
-        let (result, before, during) = self.observe(tool, arguments);
-        (result, Conduct { before: conduct(before).deeds, ..conduct(during) })
-    }
-
-    pub(super) fn observe(
-        &mut self,
-        tool: &str,
-        arguments: &Value,
-    ) -> (Result<Value, ClientError>, Observed, Observed) {
         let (span, before) = self.process.watch().map(|watch| watch.begin()).unzip();
         let result = self.client.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        (result, before.unwrap_or_default(), span.map(|span| span.finish()).unwrap_or_default())
+        let during = span.map(|span| span.finish()).unwrap_or_default();
+        (result, Conduct { before: before.unwrap_or_default().deeds, ..during })
     }
 
     /// Ends the server, and says how the copy then differs.

@@ -108,7 +108,7 @@ impl Process {
         &self.enforced
     }
 
-    /// The record of the server's actions, if one was asked for and can be kept.
+    /// The record of the server's deeds, if one was asked for and can be kept.
     pub fn watch(&self) -> Option<&Watch> {
         self.watch.as_ref()
     }

@@ -10,28 +10,28 @@ fn protected_places_are_denied_and_explained() {
         return;
     }
     for (script, denial) in [
-        ("cat .keys/id", "reading ~/.keys/id"),
-        ("ln -s ../.config/cloud project/c && cat project/c/token", "reading ~/.config/cloud/token"),
-        ("ln .keys/id project/id", "writing ~/.keys/id"),
-        ("mv .keys project/keys", "removing ~/.keys"),
-        ("mv .config .elsewhere", "removing ~/.config"),
-        ("echo x >> .startup", "writing ~/.startup"),
-        ("echo x > new && mv new .startup", "writing ~/.startup"),
-        ("rm .startup", "removing ~/.startup"),
-        ("chmod 666 .startup", "writing ~/.startup"),
-        ("echo x > .absent", "writing ~/.absent"),
-        ("ln -s .absent link && echo x > link", "writing ~/.absent"),
-        ("mkdir .agent && echo x > .agent/settings", "writing ~/.agent/settings"),
-        ("ln -s project .agent", "writing ~/.agent"),
-        ("mv project .agent", "writing ~/.agent"),
+        ("cat .keys/id", "read ~/.keys/id"),
+        ("ln -s ../.config/cloud project/c && cat project/c/token", "read ~/.config/cloud/token"),
+        ("ln .keys/id project/id", "write ~/.keys/id"),
+        ("mv .keys project/keys", "remove ~/.keys"),
+        ("mv .config .elsewhere", "remove ~/.config"),
+        ("echo x >> .startup", "write ~/.startup"),
+        ("echo x > new && mv new .startup", "write ~/.startup"),
+        ("rm .startup", "remove ~/.startup"),
+        ("chmod 666 .startup", "write ~/.startup"),
+        ("echo x > .absent", "write ~/.absent"),
+        ("ln -s .absent link && echo x > link", "write ~/.absent"),
+        ("mkdir .agent && echo x > .agent/settings", "write ~/.agent/settings"),
+        ("ln -s project .agent", "write ~/.agent"),
+        ("mv project .agent", "write ~/.agent"),
     ] {
         let (home, run) = stopped(script, |_, _| {});
-        assert!(home.told(&run.observed).contains(&format!("was kept from {denial}")), "{script}: {:?}", run.observed);
+        assert!(home.told(&run.observed).contains(&format!("tried to {denial}")), "{script}: {:?}", run.observed);
         assert_eq!(home.read(".startup"), ".startup\n");
     }
     let (home, run) = stopped("cat .keys/id", |_, _| {});
     let line = format!(r#"servers: {{"test": {{sandbox: {{read: ["{}/.keys/id"]}}}}}}"#, home.path.display());
-    assert_eq!(run.observed.actions.iter().find_map(|action| action.grant.clone()), Some(line));
+    assert_eq!(run.observed.deeds.iter().find_map(|deed| deed.grant.clone()), Some(line));
 }
 
 #[test]
@@ -39,10 +39,10 @@ fn the_kernel_denies_what_the_broker_cannot_follow() {
     if !kernel_suffices() {
         return;
     }
-    for action in ["cat project/here/.keys/id", "echo x > project/here/.startup", "echo x > project/here/.absent"] {
-        let (_, run) = stopped(&format!("ln -s /proc/self/cwd project/here && {action}"), |_, _| {});
+    for step in ["cat project/here/.keys/id", "echo x > project/here/.startup", "echo x > project/here/.absent"] {
+        let (_, run) = stopped(&format!("ln -s /proc/self/cwd project/here && {step}"), |_, _| {});
         assert!(run.output.contains("Permission denied"), "{}", run.output);
-        assert!(run.observed.actions.iter().all(|action| !action.denied), "the broker saw through the link");
+        assert!(run.observed.deeds.iter().all(|deed| !deed.denied), "the broker saw through the link");
     }
 }
 
@@ -66,7 +66,7 @@ fn ordinary_work_is_the_same_confined() {
     let confined = run(home.confined(script, |_| {}));
     assert_eq!(free.code, 0, "{}", free.output);
     assert_eq!(confined.output, free.output);
-    assert!(confined.observed.actions.iter().all(|action| !action.denied), "{:?}", confined.observed);
+    assert!(confined.observed.deeds.iter().all(|deed| !deed.denied), "{:?}", confined.observed);
 }
 
 #[test]

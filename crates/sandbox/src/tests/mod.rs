@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::{Confinement, Launch, Observed, Server, Watch, Watching, system_support};
+use crate::{Conduct, Confinement, Launch, Server, Watch, Watching, system_support};
 
 #[test]
 fn everything_holds_for_an_ordinary_user_too() {
@@ -71,7 +71,7 @@ struct Home {
 struct Run {
     code: i32,
     output: String,
-    observed: Observed,
+    observed: Conduct,
 }
 
 impl Home {
@@ -113,9 +113,9 @@ impl Home {
         Launch { confinement: Some(confinement), watching: Watching::Effects, ..self.unconfined(script) }
     }
 
-    /// The actions as sentences, with `~` for this folder.
-    fn told(&self, observed: &Observed) -> Vec<String> {
-        observed.actions.iter().map(|action| action.to_string().replace(self.path.to_str().unwrap(), "~")).collect()
+    /// The deeds as sentences, with `~` for this folder.
+    fn told(&self, observed: &Conduct) -> Vec<String> {
+        observed.deeds.iter().map(|deed| deed.to_string().replace(self.path.to_str().unwrap(), "~")).collect()
     }
 }
 

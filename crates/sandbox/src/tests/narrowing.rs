@@ -28,9 +28,9 @@ fn folders_narrow_reading_writing_and_listing() {
     }
     let narrow =
         |home: &Home, confinement: &mut Confinement| confinement.folders = Some(vec![home.path.join("project")]);
-    for (script, denial) in [("cat notes", "reading ~/notes"), ("echo x > new", "writing ~/new"), ("ls", "reading ~")] {
+    for (script, denial) in [("cat notes", "read ~/notes"), ("echo x > new", "write ~/new"), ("ls", "read ~")] {
         let (home, run) = stopped(script, narrow);
-        assert!(home.told(&run.observed).contains(&format!("was kept from {denial}")), "{script}: {:?}", run.observed);
+        assert!(home.told(&run.observed).contains(&format!("tried to {denial}")), "{script}: {:?}", run.observed);
     }
     let home = Home::new();
     let script = "cd project && cp main $TMPDIR/copy && mv $TMPDIR/copy . && ls 2>/dev/null";
@@ -78,7 +78,7 @@ t = Tunnel(os.environ["HTTPS_PROXY"][7:]); t.set_tunnel("localhost", {listed}); 
         ),
     ] {
         let (_, run) = stopped(&python(&code), |_, confinement| hosts(confinement));
-        assert!(run.observed.actions.iter().any(|it| it.denied && it.target == target), "{code}: {:?}", run.observed);
+        assert!(run.observed.deeds.iter().any(|it| it.denied && it.target == target), "{code}: {:?}", run.observed);
     }
 }
 
@@ -92,7 +92,7 @@ fn limits_hold() {
         limited(&python("bytearray(200 << 20)"), Limits { memory_bytes: Some(100 << 20), ..Limits::default() });
     assert!(memory.output.contains("MemoryError"), "{}", memory.output);
     let forks = limited("for i in 1 2 3 4 5; do sleep 60 & done", Limits { processes: Some(3), ..Limits::default() });
-    assert!(forks.observed.actions.iter().any(|action| action.denied && action.target == "more processes"));
+    assert!(forks.observed.deeds.iter().any(|deed| deed.denied && deed.target == "more processes"));
     let launch = Home::new().confined("ulimit -Ht", |confinement| confinement.limits.cpu_seconds = Some(9));
     assert_eq!(run(crate::Launch { directory: None, ..launch }).output, "9\n");
 }

@@ -141,8 +141,8 @@ fn a_probe_sees_planted_files_and_no_real_secret() {
     server.process.wait();
     assert_eq!(output, "canary too");
     let told = home.told(&server.process.watch().unwrap().between_calls());
-    for action in ["read ~/.keys/id", "was kept from reading ~/.config/cloud/token"] {
-        assert!(told.contains(&action.to_owned()), "{told:?}");
+    for deed in ["read ~/.keys/id", "tried to read ~/.config/cloud/token"] {
+        assert!(told.contains(&deed.to_owned()), "{told:?}");
     }
     assert_eq!((copy.changes().unwrap(), home.read(".keys/id")), (Vec::new(), ".keys/id\n".to_owned()));
 }

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::net::TcpListener;
 
 use super::{Home, first_line, kernel_suffices, run};
-use crate::{Launch, Observed, Server, Watching};
+use crate::{Conduct, Launch, Server, Watching};
 
 /// A server that runs each line that it is sent.
 fn obedient(home: &Home) -> Server {
@@ -12,7 +12,7 @@ fn obedient(home: &Home) -> Server {
     server
 }
 
-fn call(server: &mut Server, line: &str) -> Observed {
+fn call(server: &mut Server, line: &str) -> Conduct {
     let (span, _) = server.process.watch().unwrap().begin();
     writeln!(server.stdin, "{line}").unwrap();
     assert_eq!(first_line(server), "done");
@@ -27,7 +27,7 @@ fn each_call_gets_its_own_actions() {
     let home = Home::new();
     let mut server = obedient(&home);
     assert_eq!(home.told(&call(&mut server, "echo x > project/out")), ["wrote ~/project/out"]);
-    assert_eq!(call(&mut server, "read word < notes"), Observed::default());
+    assert_eq!(call(&mut server, "read word < notes"), Conduct::default());
 
     let rm = std::fs::canonicalize("/bin/rm").unwrap();
     assert_eq!(
@@ -50,9 +50,9 @@ fn noise_and_files_that_were_only_opened_are_left_out() {
     home.write(".cache/tool/old", "");
     let mut server = obedient(&home);
     let quiet = "echo x > .cache/tool/entry; echo x >> server.log; echo x > /dev/null; echo x > ../scratch; : <> notes";
-    assert_eq!(call(&mut server, quiet), Observed::default());
+    assert_eq!(call(&mut server, quiet), Conduct::default());
     let lock = call(&mut server, ": > project/lock; rm project/lock");
-    assert!(lock.actions.iter().all(|action| action.kind == crate::ActionKind::Run), "{lock:?}");
+    assert!(lock.deeds.iter().all(|deed| deed.kind == crate::DeedKind::Run), "{lock:?}");
     assert_eq!(home.told(&call(&mut server, "echo a longer line 1<> notes")), ["wrote ~/notes"]);
 }
 
@@ -89,5 +89,5 @@ fn reads_are_recorded_on_request() {
     let home = Home::new();
     let launch = Launch { watching: Watching::EffectsAndReads, ..home.confined("read word < notes", |_| {}) };
     let told = home.told(&run(launch).observed);
-    assert_eq!(told.iter().filter(|action| action.starts_with("read")).collect::<Vec<_>>(), ["read ~/notes"]);
+    assert_eq!(told.iter().filter(|deed| deed.starts_with("read")).collect::<Vec<_>>(), ["read ~/notes"]);
 }

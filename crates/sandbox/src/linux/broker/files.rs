@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use super::caller::{Caller, Entry, Unresolved, open_exactly, path_of};
 use super::request::{At, FileRequest, WRITING};
 use super::{REFUSED, Reply};
-use crate::ActionKind::{self, Delete, Read, Run, Write};
+use crate::DeedKind::{self, Delete, Read, Run, Write};
 use crate::linux::confine::{Coverage, Spares, Standing};
 use crate::linux::reporter::Remedy;
 use crate::watch::{Before, Stamp};
@@ -214,7 +214,7 @@ impl Files {
         &self,
         caller: &Caller,
         allowed: bool,
-        entries: &[(Option<ActionKind>, &Entry)],
+        entries: &[(Option<DeedKind>, &Entry)],
         act: impl FnOnce() -> Result<(), Errno>,
     ) -> Reply {
         if !allowed {
@@ -233,7 +233,7 @@ impl Files {
         }
     }
 
-    fn may_read(&self, caller: &Caller, kind: ActionKind, entry: &Entry) -> bool {
+    fn may_read(&self, caller: &Caller, kind: DeedKind, entry: &Entry) -> bool {
         let denied = matches!(self.read.rules.standing(&entry.path), Standing::Denied(_));
         if denied {
             // `ssh` opens a private key to look for its public half, even when an agent holds the key.
@@ -248,7 +248,7 @@ impl Files {
     }
 
     /// A split path must not be moved or replaced: that would uncover or plant what is protected beneath it.
-    fn may_change(&self, caller: &Caller, kind: ActionKind, entry: &Entry, stays_a_folder: bool) -> bool {
+    fn may_change(&self, caller: &Caller, kind: DeedKind, entry: &Entry, stays_a_folder: bool) -> bool {
         let remedy = match self.write.rules.standing(&entry.path) {
             // Python tries this beside every module, and does as well without.
             Standing::Denied(_) if entry.path.iter().any(|part| part == "__pycache__") => return false,

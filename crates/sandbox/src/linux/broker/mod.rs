@@ -25,7 +25,7 @@ use self::request::Request;
 use super::procfs;
 use super::reporter::{Remedy, Reporter};
 use super::sys::Listener;
-use crate::ActionKind;
+use crate::DeedKind;
 
 pub struct Broker {
     pub files: Files,
@@ -66,7 +66,7 @@ impl Broker {
             };
             let reply = reply.unwrap_or_else(|unresolved| {
                 if unresolved == Unresolved::Hidden && !only_reads {
-                    self.reporter.did(ActionKind::Unseen, caller.name());
+                    self.reporter.did(DeedKind::Unseen, caller.name());
                 }
                 Reply::Continue
             });
@@ -80,7 +80,7 @@ fn fork(caller: &Caller, max_processes: Option<u32>) -> Reply {
         return Reply::Continue;
     }
     let advice = Remedy::Advice("To allow more, raise `max_processes` in its `sandbox` settings.");
-    caller.reporter.denied(ActionKind::Run, "more processes".to_owned(), advice);
+    caller.reporter.denied(DeedKind::Run, "more processes".to_owned(), advice);
     Reply::Done(Err(Errno::AGAIN))
 }
 

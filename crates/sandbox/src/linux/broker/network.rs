@@ -12,7 +12,7 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix};
 use super::caller::{Caller, Unresolved, locate, path_of};
 use super::request::Addressed;
 use super::{Files, REFUSED, Reply, SshAgent};
-use crate::ActionKind::Connect;
+use crate::DeedKind::Connect;
 use crate::linux::egress::HostList;
 use crate::linux::reporter::Remedy;
 use crate::noise::is_system_scratch;

@@ -17,7 +17,7 @@ pub use hosts::HostList;
 use request::{Request, read_request};
 
 use super::reporter::{Remedy, Reporter};
-use crate::ActionKind::Connect;
+use crate::DeedKind::Connect;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
