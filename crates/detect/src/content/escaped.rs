@@ -1,13 +1,21 @@
-//! Looks through `%41`, `\x41` and `\u0041` escapes, and maps what it finds back to the source.
+//! Looks through `%41`, `\x41`, `\u0041` and `&#65;` escapes, and maps what it finds back to the source.
 
 use std::ops::Range;
 
-use super::bytes::{ALNUM, BACKSLASH, Class, DOTTED, at};
+use super::bytes::{ALNUM, BACKSLASH, Class, DOTTED, HEX, at, has_at};
 use super::encoded::{LAYERS, as_text, hex_byte};
-use super::{Scan, Scanner, scan_layer};
+use super::{Scan, Scanner, SignalKind, scan_layer};
 
 /// How much text around an escape is decoded with it.
 const MARGIN: usize = 96;
+
+/// HTML's names for the characters that occur in and around secrets.
+#[rustfmt::skip]
+const ENTITIES: [(&str, char); 20] = [
+    ("amp;", '&'), ("quot;", '"'), ("lt;", '<'), ("gt;", '>'), ("apos;", '\''), ("nbsp;", ' '), ("lowbar;", '_'),
+    ("equals;", '='), ("plus;", '+'), ("sol;", '/'), ("colon;", ':'), ("period;", '.'), ("commat;", '@'),
+    ("quest;", '?'), ("excl;", '!'), ("num;", '#'), ("dollar;", '$'), ("percnt;", '%'), ("ast;", '*'), ("NewLine;", '\n'),
+];
 
 /// Adds the surroundings of an escape at `index` to the stretch that will be decoded.
 pub(super) fn note_escape(scanner: &mut Scanner<'_>, index: usize) {
@@ -53,7 +61,12 @@ pub(super) fn flush_escapes(scanner: &mut Scanner<'_>) {
         scanner.personal(map(item.span), item.kind);
     }
     for signal in inner.signals {
-        scanner.signal(map(signal.span), signal.kind);
+        let span = map(signal.span);
+        // A page that writes `&lt;!--` shows a comment, and hides nothing.
+        let is_shown = || ["&lt;", "&gt;"].iter().any(|bracket| source[span.clone()].contains(bracket));
+        if signal.kind != SignalKind::Hidden || !is_shown() {
+            scanner.signal(span, signal.kind);
+        }
     }
 }
 
@@ -61,7 +74,8 @@ pub(super) fn flush_escapes(scanner: &mut Scanner<'_>) {
 fn unescape(source: &[u8], mut mark: impl FnMut((usize, usize))) -> String {
     let (mut decoded, mut index) = (Vec::with_capacity(source.len()), 0);
     while let Some(&byte) = source.get(index) {
-        let Some((escape, end)) = matches!(byte, b'%' | b'\\').then(|| escape_at(source, index)).flatten() else {
+        let Some((escape, end)) = matches!(byte, b'%' | b'&' | b'\\').then(|| escape_at(source, index)).flatten()
+        else {
             decoded.push(byte);
             index += 1;
             continue;
@@ -87,6 +101,9 @@ fn escape_at(bytes: &[u8], index: usize) -> Option<(Escape, usize)> {
     if bytes[index] == b'%' {
         return Some((Escape::Byte(hex_byte(bytes, index + 1)?), index + 3));
     }
+    if bytes[index] == b'&' {
+        return entity(bytes, index + 1).map(|(c, end)| (Escape::Char(c), end));
+    }
     if let Some(digits) = digits_after(bytes, index, b'x') {
         return Some((Escape::Byte(hex_byte(bytes, digits)?), digits + 2));
     }
@@ -96,6 +113,19 @@ fn escape_at(bytes: &[u8], index: usize) -> Option<(Escape, usize)> {
     }
     let (second, end) = code_unit(bytes, end)?;
     Some((Escape::Char(char::decode_utf16([first, second]).next()?.ok()?), end))
+}
+
+/// The character of the HTML entity whose name or number starts at `start`, and its end.
+fn entity(bytes: &[u8], start: usize) -> Option<(char, usize)> {
+    if at(bytes, start) != b'#' {
+        // `&&`, `&self` and `&page=2` end here.
+        (at(bytes, ALNUM.run_end_within(bytes, start, 7)) == b';').then_some(())?;
+        return ENTITIES.iter().find(|(name, _)| has_at(bytes, start, name)).map(|&(name, c)| (c, start + name.len()));
+    }
+    let (radix, digits) = if has_at(bytes, start + 1, "x") { (16, start + 2) } else { (10, start + 1) };
+    let end = HEX.run_end_within(bytes, digits, 8);
+    let number = std::str::from_utf8(bytes.get(digits..end)?).ok().filter(|_| at(bytes, end) == b';')?;
+    Some((char::from_u32(u32::from_str_radix(number, radix).ok()?)?, end + 1))
 }
 
 #[inline(always)]

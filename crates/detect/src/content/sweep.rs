@@ -40,7 +40,7 @@ fn check_rare(scanner: &mut Scanner<'_>, index: usize) {
         b'@' if credentials::check_url(scanner, index) => {}
         b'@' => personal::check_mail(scanner, index),
         b'+' => personal::check_international_phone(scanner, index),
-        b'%' | b'\\' => escaped::note_escape(scanner, index),
+        b'%' | b'&' | b'\\' => escaped::note_escape(scanner, index),
         b'<' => hidden::check_comment(scanner, index),
         0x1B => hidden::check_terminal_escape(scanner, index),
         _ => hidden::check_invisible(scanner, index),
@@ -111,7 +111,7 @@ impl Masks {
             han: 0,
             rare: bits!(|this, next| is(this, b'@')
                 | is(this, 0x1B)
-                | is(this, b'%')
+                | within(this, b'%', b'&')
                 | (is(this, b'+') & within(next, b'1', b'9'))
                 | (is(this, b'<') & is(next, b'!'))
                 // One compare finds both `\u` and `\x`.

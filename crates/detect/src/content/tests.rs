@@ -170,12 +170,36 @@ fn encoded_secrets_are_found() {
         token.replace('_', "\\x5f"),
         token.replace('_', "%5F"),
         as_ascii_json(&token),
+        token.bytes().map(|byte| format!("&#{byte};")).collect(),
+        token.bytes().map(|byte| format!("&#X{byte:04x};")).collect(),
+        token.replace('_', "&lowbar;"),
+        token.replace('_', "&amp;#95;"),
     ] {
         assert_eq!(secrets(&format!("https://host/a/{encoded} and more")), [encoded]);
     }
     let signature = format!("{}%2B{}%2F{}%3D", opaque(12), opaque(14), opaque(15));
     assert_eq!(secrets(&format!("https://a.blob.example/c?sv=2022-11-02&sig={signature}&sp=r")), [signature]);
     assert_eq!(secrets(&format!("q=key%20{token}")), [token]);
+}
+
+#[test]
+fn escaped_html_is_read_as_a_browser_shows_it() {
+    let value = opaque(20);
+    for page in [
+        format!("<pre>{{&quot;client_secret&quot;: &quot;{value}&quot;, &quot;port&quot;: 80}}</pre>"),
+        format!("<code>password = &#39;{value}&#39;</code>"),
+        format!("&lt;password&gt;{value}&lt;/password&gt;"),
+        format!("<a href=\"https://host/a?page=2&amp;api_key={value}&amp;sort=name\">"),
+    ] {
+        assert_eq!(secrets(&page), [value.as_str()], "{page}");
+    }
+    for page in [
+        "password = &quot;&quot;; password = &quot;your_password&quot;; password: &lt;password&gt;",
+        "&lt;div style=&quot;display:none&quot;&gt;This is how a page keeps a long sentence out of sight.&lt;/div&gt;",
+        "&# &#; &#x; &#1a; &#xD800; &#99999999; &#123456789; &amp &#x",
+    ] {
+        assert_eq!(scan(page), Scan::default(), "{page}");
+    }
 }
 
 #[test]

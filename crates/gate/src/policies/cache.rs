@@ -3,12 +3,15 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use callgate_engine::Key;
 use callgate_policy::Transcripts;
 
 /// A smaller policy is read in half a millisecond.
 pub(super) const LARGE_BYTES: usize = 4 << 10;
+/// An older transcript may be of a file that is gone. If it is still in use, it is made again.
+const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub(super) struct Cache<'g> {
     pub(super) folder: &'g Path,
@@ -30,17 +33,32 @@ impl Transcripts for Cache<'_> {
             Ok(draft.persist(self.path(file)).map(drop)?)
         };
         // It only saves time.
+        let _ = self.remove_old();
         let _ = write();
     }
 }
 
+const NAME_DIGITS: usize = 16;
 const SEAL_BYTES: usize = 32;
 
 impl Cache<'_> {
+    /// Only a new transcript makes the folder grow, so only then is it looked through.
+    fn remove_old(&self) -> io::Result<()> {
+        for entry in fs::read_dir(self.folder)?.flatten() {
+            let name = entry.file_name();
+            let digits = name.to_str().and_then(|name| name.strip_prefix("policy.")?.strip_suffix(".cache"));
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if digits.is_some_and(|it| it.len() == NAME_DIGITS) && age() > Some(LIFETIME) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        Ok(())
+    }
+
     /// One for each policy file, so that edits leave no old copies behind.
     fn path(&self, file: &str) -> PathBuf {
         let name = self.key.hash("policy file", crate::home::real(file.as_ref()).as_bytes());
-        self.folder.join(format!("policy.{}.cache", &name.to_hex()[..16]))
+        self.folder.join(format!("policy.{}.cache", &name.to_hex()[..NAME_DIGITS]))
     }
 
     /// Ties a transcript to its content, to the text that it stands for and to the release that read it.
@@ -69,6 +87,20 @@ mod tests {
             fs::write(&path, forged).unwrap();
             assert_eq!(cache.find("policy.yaml", "text"), None);
         }
+    }
+
+    #[test]
+    fn a_new_transcript_removes_the_old_ones_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: folder.path(), key: &Key::new([1; 32]) };
+        ["old", "recent"].iter().for_each(|file| cache.keep(file, "text", b"transcript"));
+        let others = ["policy.yaml", "policy.mine.cache"].map(|name| folder.path().join(name));
+        for path in others.iter().chain([&cache.path("old")]) {
+            fs::File::create(path).unwrap().set_modified(std::time::SystemTime::now() - 2 * LIFETIME).unwrap();
+        }
+        cache.keep("new", "text", b"transcript");
+        assert_eq!(["old", "recent", "new"].map(|file| cache.path(file).exists()), [false, true, true]);
+        assert!(others.iter().all(|path| path.exists()));
     }
 
     #[test]
