@@ -194,7 +194,7 @@ fn escaped_html_is_read_as_a_browser_shows_it() {
         assert_eq!(secrets(&page), [value.as_str()], "{page}");
     }
     for page in [
-        "password = &quot;&quot;; password = &quot;your_password&quot;; password: &lt;password&gt;",
+        "{&quot;password&quot;: &quot;your_password&quot;, &quot;api_key&quot;: &quot;&lt;key&gt;&quot;}",
         "&lt;div style=&quot;display:none&quot;&gt;This is how a page keeps a long sentence out of sight.&lt;/div&gt;",
         "&# &#; &#x; &#1a; &#xD800; &#99999999; &#123456789; &amp &#x",
     ] {
