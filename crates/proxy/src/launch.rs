@@ -117,7 +117,12 @@ fn confinement(gate: &Gate, server: &str, settings: &Sandbox, launch: &Launch) -
     let given = launch.arguments.iter().map(|word| absolute(directory.join(word))).filter(|path| path.is_dir());
     let folders = given.chain([directory.clone()]);
     let projects = folders.filter(|folder| *folder != home).flat_map(|folder| in_project(&folder, &home));
-    for Place { path, protection } in places(&home.to_string_lossy()).into_iter().chain(projects).chain(disks()) {
+    let usual = places(&home.to_string_lossy());
+    for grants in [&mut confinement.readable, &mut confinement.writable] {
+        let parts: Vec<_> = grants.iter().flat_map(|granted| parts_of(granted, &usual)).collect();
+        grants.extend(parts);
+    }
+    for Place { path, protection } in usual.into_iter().chain(projects).chain(disks()) {
         if protection.covers_reading() { &mut confinement.unreadable } else { &mut confinement.unwritable }
             .push(path.into());
     }
@@ -145,6 +150,13 @@ pub(crate) fn settings(gate: &Gate, server: &str) -> Sandbox {
     let mut settings = rulebook.policy.for_server(server).sandbox;
     rulebook.tightening.iter().for_each(|project| settings.tighten(project.for_server(server).sandbox));
     settings
+}
+
+/// Whoever grants a protected place such as `~/.aws` means all of it, also what is listed again inside.
+fn parts_of<'a>(granted: &'a Path, places: &'a [Place]) -> impl Iterator<Item = PathBuf> + 'a {
+    let kind = places.iter().find(|place| Path::new(&place.path) == granted).map(|place| place.protection);
+    let alike = places.iter().filter(move |place| Some(place.protection) == kind).map(|it| PathBuf::from(&it.path));
+    alike.filter(move |path| path != granted && path.starts_with(granted))
 }
 
 /// The places that are protected in any folder, as far as ordinary work in a project allows.
