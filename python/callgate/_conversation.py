@@ -30,6 +30,15 @@ class User:
     owns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The user's own resources by kind, such as `account`."""
 
+    def __post_init__(self) -> None:
+        # A string is a sequence of strings too. As in a policy, it stands for a list of one.
+        def listed(names: Sequence[str]) -> Sequence[str]:
+            return (names,) if isinstance(names, str) else names
+
+        object.__setattr__(self, "scopes", listed(self.scopes))
+        object.__setattr__(self, "context", listed(self.context))
+        object.__setattr__(self, "owns", {kind: listed(names) for kind, names in self.owns.items()})
+
 
 class Conversation:
     """What one context of the model has read and done. Calls inside its `with` block belong to it.

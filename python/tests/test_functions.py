@@ -224,7 +224,7 @@ def test_the_policy_sees_the_user_the_schema_and_the_agents_reason(policy: Polic
     get_order: Any = Shop().get_order
     with pytest.raises(Refused, match="scope"):
         get_order(object(), "new")
-    with gate.conversation(user=callgate.User("dana", scopes=["orders"])):
+    with gate.conversation(user=callgate.User("dana", scopes="orders", context="day", owns={"order": "new"})):
         with pytest.raises(Refused, match="callgate_reason"):
             get_order(object(), "new")
         with pytest.raises(Refused, match=r"schema\.input"):
