@@ -4,7 +4,7 @@ mod approvers;
 mod browser;
 mod callers;
 mod stop;
-mod tokens;
+pub mod tokens;
 
 use std::cell::OnceCell;
 

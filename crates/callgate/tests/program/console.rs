@@ -2,7 +2,7 @@
 
 mod browser;
 mod serve;
-mod support;
+pub mod support;
 
 use serde_json::json;
 

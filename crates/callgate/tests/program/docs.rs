@@ -1,6 +1,13 @@
-//! The docs say what the program does.
+//! The docs say what the program does. Each page with examples has a test of its name, which runs them.
 
 mod examples;
+mod first_steps;
+mod history;
+mod installing;
+mod network;
+mod page;
+mod policies;
+mod protections;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +18,17 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.chain([repository().join("README.md")]).map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+}
+
+/// Those of this binary.
+fn test_names() -> Vec<String> {
+    let listed = std::process::Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
+    String::from_utf8(listed.stdout)
+        .unwrap()
+        .lines()
+        .filter_map(|it| it.strip_suffix(": test"))
+        .map(Into::into)
+        .collect()
 }
 
 #[test]
@@ -62,11 +80,10 @@ fn each_command_describes_itself_as_the_list_of_commands_does() {
 #[test]
 fn each_promise_of_the_threat_model_names_a_test_that_exists() {
     let page = fs::read_to_string(repository().join("docs/threat-model.md")).unwrap();
-    let listed = std::process::Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
-    let listed = String::from_utf8(listed.stdout).unwrap();
+    let listed = test_names();
     let named: Vec<_> = page.split('`').skip(1).step_by(2).filter(|code| code.contains("::")).collect();
     assert!(named.len() > 10);
     for test in named {
-        assert!(listed.lines().any(|line| line.starts_with(test)), "there is no test {test}");
+        assert!(listed.iter().any(|name| name.starts_with(test)), "there is no test {test}");
     }
 }

@@ -4,7 +4,7 @@ mod commands;
 mod failures;
 mod fronts;
 mod llama;
-mod mock;
+pub mod mock;
 mod verdicts;
 
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ mod failures;
 mod install;
 pub mod mock;
 pub mod sdk;
-mod sign_in;
+pub mod sign_in;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

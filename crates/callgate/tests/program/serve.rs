@@ -5,4 +5,4 @@ mod conformance;
 mod merged;
 pub mod support;
 mod transport;
-mod upstreams;
+pub mod upstreams;

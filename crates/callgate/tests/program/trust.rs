@@ -15,13 +15,13 @@ fn shop(scratch: &Scratch) -> Client {
     scratch.wrap("shop", &[refund, restart, status, tool("update_note", "Update a note.", &["text"])])
 }
 
-fn refund(client: &mut Client, amount: u32) -> Call<'_> {
+pub fn refund(client: &mut Client, amount: u32) -> Call<'_> {
     let order = format!("A{}", client.server_lines().len());
     client.call("issue_refund", json!({"order_id": order, "amount": amount}))
 }
 
 /// A new process, for a shop whose refunds an earlier one has learned.
-fn trained(scratch: &Scratch) -> Client {
+pub fn trained(scratch: &Scratch) -> Client {
     let mut client = shop(scratch);
     [20, 35, 12, 40, 18, 25].into_iter().for_each(|amount| drop(refund(&mut client, amount).runs()));
     shop(scratch)

@@ -86,6 +86,12 @@ impl Issuer {
         claims
     }
 
+    /// A valid token with these further claims.
+    pub fn issue(&self, mut claims: Value) -> String {
+        (claims["iss"], claims["exp"]) = (self.url().into(), (now() + 600).into());
+        signed(1, &json!({"alg": "EdDSA", "kid": "1"}), &claims)
+    }
+
     pub(super) fn token(&self, team: &Team, key: u8, changes: Value) -> String {
         signed(key, &json!({"alg": "EdDSA", "kid": key.to_string()}), &self.claims(team, changes))
     }

@@ -1,160 +1,106 @@
-//! The command lines and JSON in the docs. `policy` loads their policies, and the libraries' tests run their code.
-#![cfg(unix)]
+//! Finds the examples in the docs, and says which test must run each.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::{env, fs};
+use super::{pages, policies, test_names};
+use crate::support::{Ran, Scratch, repository};
 
-use serde_json::{Value, json};
+const INSTALLERS: [&str; 4] = ["cargo ", "pip ", "pipx ", "uvx "];
 
-use super::pages;
-use crate::support::{PROGRAM, Ran, Scratch, mock_server, python, repository, tool};
-
-/// A line with one of these words runs until it is ended, or needs a model. Each has tests of its own.
-const ONLY_PARSED: [&str; 5] = ["serve", "console", "shadow", "--follow", "judge"];
-/// What an example may fail for, with exit code 1, where there is no person and the log is short.
-const EXCUSES: [&str; 4] = ["needs a person", "has no event", "is not a call", "no terminal"];
-
-/// The language and the code of each block.
-fn fenced(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+/// A command line, or a whole block of anything else.
+#[derive(Debug)]
+pub struct Example {
+    pub page: String,
+    pub text: String,
+    /// What the page shows a command to print.
+    pub shown: String,
 }
 
-/// The code blocks in one of `languages`.
-fn blocks(languages: &[&str]) -> Vec<String> {
-    let in_page = |text: &str| -> Vec<String> {
-        fenced(text).filter(|(language, _)| languages.contains(language)).map(|(_, code)| code.into()).collect()
+impl Example {
+    /// The name of its test, which is its page's unless it is of a kind that has one of its own.
+    pub fn test(&self) -> String {
+        match &self.text {
+            text if text.starts_with("docker ") => "container".into(),
+            text if is_installer(text) => "packages".into(),
+            _ if policies::cases().any(|case| case.is_for(self)) => "policies".into(),
+            _ => self.page.trim_end_matches(".md").replace('-', "_").to_lowercase(),
+        }
+    }
+}
+
+pub fn examples() -> Vec<Example> {
+    pages().flat_map(|(path, text)| in_page(path.file_name().unwrap().to_str().unwrap(), &text)).collect()
+}
+
+fn in_page(page: &str, text: &str) -> Vec<Example> {
+    let mut found = Vec::new();
+    let mut add = |text: &str, shown: &str| {
+        found.push(Example { page: page.into(), text: text.into(), shown: shown.into() });
     };
-    pages().flat_map(|(_, text)| in_page(&text)).collect()
-}
-
-/// The arguments of a line that starts `callgate`, up to any comment, pipe or redirection.
-fn arguments(line: &str) -> Option<Vec<String>> {
-    let line = line.trim_start_matches("$ ").strip_prefix("callgate ")?;
-    let pieces = line.split(if line.contains('\'') { '\'' } else { '"' }).enumerate();
-    let words =
-        pieces.flat_map(|(at, piece)| if at % 2 == 1 { vec![piece] } else { piece.split_whitespace().collect() });
-    Some(words.take_while(|word| !["#", ">", "|", "&&"].contains(word)).map(String::from).collect())
-}
-
-/// Has the program read `arguments` and do nothing: it reaches `--help` only if it knows everything before that.
-fn parse(scratch: &Scratch, arguments: &[String]) -> Ran {
-    let own = arguments.iter().map(String::as_str).take_while(|word| *word != "--");
-    scratch.run(&own.chain(["--help"]).collect::<Vec<_>>())
-}
-
-/// Runs a line in a shell, whose `PATH` starts with the scratch folder `bin`.
-fn shell(scratch: &Scratch, line: &str) -> Ran {
-    let bin = scratch.root.join("bin");
-    let _ = fs::create_dir(&bin).and_then(|()| symlink(PROGRAM, bin.join("callgate")));
-    let path = format!("{}:{}", bin.display(), env::var("PATH").unwrap());
-    scratch.command("sh").env("PATH", path).args(["-c", line]).output().unwrap().into()
-}
-
-/// A machine with a call in its log, and stand-ins for the files and programs that the examples name.
-fn furnished() -> Scratch {
-    let (scratch, tools) = (Scratch::new(), json!({"tools": [tool("get_note", "Read a note.", &["id"])]}));
-    scratch.wrap("notes", tools["tools"].as_array().unwrap()).call("get_note", json!({})).runs();
-    for name in ["policy", "candidate"] {
-        scratch.write(&format!("project/{name}.yaml"), "profile: balanced");
-    }
-    scratch.write("project/.mcp.json", json!({"mcpServers": {"notes": {"command": "npx"}}}).to_string());
-    let [script, _] = ["tools", "other"].map(|name| scratch.write(&format!("project/{name}.json"), tools.to_string()));
-    shell(&scratch, "callgate --version").succeeds();
-    let server = format!("exec {:?} -SI {:?} {script:?} /dev/null", python(), mock_server());
-    for (name, code) in [("npx", server.as_str()), ("make", "true")] {
-        let program = scratch.write(&format!("bin/{name}"), format!("#!/bin/sh\n{code}\n"));
-        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    scratch
-}
-
-#[test]
-fn each_block_is_of_a_kind_that_some_test_reads() {
-    for (path, text) in pages() {
-        for (language, _) in fenced(&text) {
-            let known = ["sh", "console", "json", "yaml policy", "python", "text"].contains(&language);
-            assert!(known || (language == "rust" && path.ends_with("library.md")), "{path:?} has `{language}`");
-        }
-    }
-}
-
-#[test]
-fn each_command_line_parses_and_runs_if_it_can() {
-    let scratch = furnished();
-    for wrong in ["lgo", "log --folow", "log --format xml"] {
-        parse(&scratch, &arguments(&format!("callgate {wrong}")).unwrap()).exits(2);
-    }
-    let (scripts, sessions) = (blocks(&["sh"]).concat().replace("\\\n", ""), blocks(&["console", "text"]).concat());
-    let mut runs = 0;
-    for line in scripts.lines().chain(sessions.lines().filter_map(|line| line.strip_prefix("$ "))) {
-        let Some(words) = arguments(line) else {
-            match line.split(' ').next().unwrap() {
-                "cargo" | "docker" | "export" => {}
-                "mkdir" => drop(shell(&scratch, line).succeeds()),
-                script => assert!(repository().join(script).is_file(), "nothing checks `{line}`"),
+    assert!(!text.contains("~~~"), "{page} must fence its blocks with backticks");
+    for (language, code) in text.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+        match language {
+            // `python/tests/test_docs.py` runs every such block, and rustdoc those of this page.
+            "python" => {}
+            "rust" if page == "library.md" => {}
+            "sh" => code.replace("\\\n", "").lines().for_each(|line| add(line, "")),
+            _ if code.starts_with("$ ") => {
+                let steps = code[2..].split("\n$ ").map(|step| step.split_once('\n').unwrap_or((step, "")));
+                steps.for_each(|(line, shown)| add(line, shown));
             }
-            continue;
-        };
-        parse(&scratch, &words).succeeds();
-        if !words.iter().any(|word| ONLY_PARSED.contains(&word.as_str())) {
-            let ran = shell(&scratch, line);
-            let is_excused = ran.stderr.is_empty() || EXCUSES.iter().any(|excuse| ran.stderr.contains(excuse));
-            let lacks_copies = ran.stderr.contains("no throwaway copy can be made here");
-            assert!(ran.code == Some(0) || (ran.code == Some(1) && is_excused) || lacks_copies, "{line}: {ran:#?}");
-            runs += 1;
+            _ => add(code, ""),
         }
     }
-    assert!(runs > 25);
+    // Running text also names these programs as what an agent might run.
+    let is_ours = |span: &&str| is_installer(span) && (span.contains("callgate") || span.ends_with(" ."));
+    spans(text).filter(is_ours).for_each(|span| add(span, ""));
+    found
 }
 
+fn is_installer(line: &str) -> bool {
+    INSTALLERS.iter().any(|program| line.starts_with(program))
+}
+
+/// The code in running text.
+fn spans(text: &str) -> impl Iterator<Item = &str> {
+    text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2))
+}
+
+/// The test in turn fails if it leaves one of its examples out.
 #[test]
-fn the_first_policy_does_what_its_page_shows() {
-    let (scratch, page) = (Scratch::new(), fs::read_to_string(repository().join("docs/getting-started.md")).unwrap());
-    let block = |wanted| fenced(&page).find(|(language, _)| *language == wanted).unwrap().1;
-    scratch.policy(block("yaml policy"));
-    for (line, shown) in block("console").split("$ ").skip(1).map(|step| step.split_once('\n').unwrap()) {
-        shell(&scratch, line).says(shown.trim_end_matches(['…', '\n']));
+fn each_example_has_a_test() {
+    let (examples, tests) = (examples(), test_names());
+    assert!(examples.len() > 90);
+    for example in examples {
+        let name = format!("::{}", example.test());
+        let exists = tests.iter().any(|test| test.starts_with("docs::") && test.ends_with(&name));
+        assert!(exists, "no test `docs::…{name}` runs {example:#?}");
     }
 }
 
 #[test]
-fn the_readme_shows_what_the_demo_prints() {
-    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
-    let shown = fenced(&readme).find(|(language, _)| *language == "text").unwrap().1;
-    // A placeholder's digits differ with the key.
-    let steady = |text: &str| text.lines().filter(|line| !line.contains("REDACTED_")).collect::<String>();
-    let printed = Scratch::new().run(&["demo"]).succeeds().stdout;
-    assert!(steady(&printed).starts_with(&steady(shown)), "{printed}");
-}
-
-#[test]
-fn each_command_in_running_text_parses() {
+fn each_command_that_running_text_names_exists() {
     let (scratch, text) = (Scratch::new(), pages().map(|(_, text)| text).collect::<String>());
-    let spans = text.split("`callgate ").skip(1).filter_map(|rest| rest.split('`').next());
-    let spans: std::collections::BTreeSet<_> = spans.collect();
-    assert!(spans.len() > 25);
-    let is_placeholder = |word: &String| word.contains(['[', '|', '…']) || word.chars().all(char::is_uppercase);
+    // The program reaches `--help` only if it knows everything before that.
+    let parse = |words: &[&str]| -> Ran { scratch.run(&[words, &["--help"]].concat()) };
+    for wrong in [&["lgo"][..], &["log", "--folow"], &["log", "--format", "xml"]] {
+        parse(wrong).exits(2);
+    }
+    let (spans, tests) = (spans(&text).collect::<std::collections::BTreeSet<_>>(), test_names());
+    assert!(spans.iter().filter(|span| span.starts_with("callgate ")).count() > 25);
+    let is_literal = |word: &&str| {
+        *word != "--" && !word.contains(['[', '|', '…', '"', '\'']) && !word.chars().all(char::is_uppercase)
+    };
     for span in spans {
-        let mut words = arguments(&format!("callgate {span}")).unwrap();
-        if let Some(first) = words.iter().position(is_placeholder) {
-            words.truncate(first);
-        }
-        // The option whose value was a placeholder must exist, but is left without one.
-        let ran = parse(&scratch, &words);
-        assert!(ran.code == Some(0) || ran.stderr.contains("a value is required"), "callgate {span}: {ran:#?}");
-    }
-}
-
-#[test]
-fn each_json_block_is_json_and_its_host_entries_parse() {
-    let (scratch, mut entries) = (Scratch::new(), 0);
-    for block in blocks(&["json"]) {
-        let config: Value = serde_json::from_str(&block).unwrap_or_else(|error| panic!("{error}: {block}"));
-        let servers = config["mcpServers"].as_object().into_iter().flat_map(|servers| servers.values());
-        for server in servers.filter(|server| server["command"] == "callgate") {
-            parse(&scratch, &serde_json::from_value::<Vec<String>>(server["args"].clone()).unwrap()).succeeds();
-            entries += 1;
+        match span.split(' ').take_while(is_literal).collect::<Vec<_>>()[..] {
+            ["callgate", ref words @ ..] => {
+                // The option whose value was a placeholder must exist, but is left without one.
+                let ran = parse(words);
+                assert!(ran.code == Some(0) || ran.stderr.contains("a value is required"), "{span}: {ran:#?}");
+            }
+            ["scripts/test", filter] => assert!(tests.iter().any(|it| it.contains(filter)), "{span} runs no test"),
+            [file, ..] | ["python3", file, ..] if file.starts_with("scripts/") || file.starts_with("benchmarks/") => {
+                assert!(repository().join(file).exists(), "there is no {file}");
+            }
+            _ => {}
         }
     }
-    assert!(entries > 0);
 }

@@ -11,7 +11,7 @@ use super::{assert_holds, call, refusal, session, wrap};
 use crate::support::{PROGRAM, Ran, Scratch};
 
 /// It first comes back with a forged answer, which must change nothing.
-fn browser(scratch: &Scratch) -> String {
+pub fn browser(scratch: &Scratch) -> String {
     let script = "#!/bin/sh\ncurl -s \"${1%/start/*}/callback?code=forged&state=guess\"\nexec curl -sfL \"$1\"\n";
     let path = scratch.write("browser", script);
     fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).unwrap();
@@ -74,7 +74,7 @@ fn wrap_opens_one_browser_however_many_processes_wait() {
 }
 
 /// A server that is its own OpenID provider under a path, with `changes` to what it says.
-fn provider(changes: Value) -> Mock {
+pub fn provider(changes: Value) -> Mock {
     Mock::start(move |request| {
         let origin = format!("http://{}", request.header("host"));
         let (issuer, path) = (format!("{origin}/tenant"), request.target.split('?').next().unwrap());

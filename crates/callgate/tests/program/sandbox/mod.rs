@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::support::{Client, PROGRAM, Scratch, python, tool};
 
 /// Writes past the harness, which would hide the message of a passing test.
-fn skip(what: &str) {
+pub fn skip(what: &str) {
     let _ = writeln!(std::io::stderr(), "SKIPPED: {what}");
 }
 
@@ -27,7 +27,7 @@ pub fn is_supported() -> bool {
     support.hosts
 }
 
-fn can_copy() -> bool {
+pub fn can_copy() -> bool {
     let ran = Scratch::new().run(&["preview", "true"]);
     let is_missing = ran.stderr.contains("no throwaway copy can be made here");
     if is_missing {
@@ -36,7 +36,7 @@ fn can_copy() -> bool {
     !is_missing && is_supported()
 }
 
-fn doing(mut tool: Value, code: &str) -> Value {
+pub fn doing(mut tool: Value, code: &str) -> Value {
     tool["does"] = code.into();
     tool
 }
@@ -51,14 +51,14 @@ fn calculator(code: &str) -> Value {
 }
 
 /// `callgate VERB…` on the acting server.
-fn on_actor(scratch: &Scratch, verb: &[&str], name: &str, tools: &[Value]) -> Command {
+pub fn on_actor(scratch: &Scratch, verb: &[&str], name: &str, tools: &[Value]) -> Command {
     let actor = scratch.write("actor.py", include_str!("actor.py"));
     let mut command = scratch.command(PROGRAM);
     command.args(verb).args(["--name", name, "--", python(), "-SI"]).arg(actor).arg(json!(tools).to_string());
     command
 }
 
-fn connect(scratch: &Scratch, command: &mut Command) -> Client {
+pub fn connect(scratch: &Scratch, command: &mut Command) -> Client {
     let mut client = Client::start(command, scratch.write("unused.log", ""));
     client.initialize(json!({"elicitation": {}}));
     client.request("tools/list", json!({}));

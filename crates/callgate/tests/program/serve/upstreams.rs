@@ -78,7 +78,7 @@ fn a_local_upstream_cannot_read_the_key_from_the_command_line() {
     assert!(!seen().contains("PRIVATE"));
 }
 
-fn make_certificate(scratch: &Scratch, key: &str) {
+pub fn make_certificate(scratch: &Scratch, key: &str) {
     let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 1 -out cert.pem \
                 -addext subjectAltName=IP:127.0.0.1 -keyout";
     Ran::from(scratch.command("openssl").args(make.split_whitespace()).arg(key).output().unwrap()).succeeds();

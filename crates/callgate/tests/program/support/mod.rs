@@ -3,6 +3,7 @@
 pub mod client;
 pub mod terminal;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -22,6 +23,8 @@ pub struct Scratch {
     pub home: PathBuf,
     pub project: PathBuf,
     pub state: PathBuf,
+    /// Set for every command.
+    pub variables: BTreeMap<String, String>,
 }
 
 impl Scratch {
@@ -31,7 +34,7 @@ impl Scratch {
         let [home, project, state] = ["home", "project", "state"].map(|name| root.join(name));
         fs::create_dir_all(home.join(".cache")).unwrap();
         fs::create_dir(&project).unwrap();
-        Self { _folder: folder, root, home, project, state }
+        Self { _folder: folder, root, home, project, state, variables: BTreeMap::new() }
     }
 
     /// Writes a file below the scratch root, such as `project/notes.txt`.
@@ -53,6 +56,7 @@ impl Scratch {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.project).stdin(Stdio::null());
         command.env("PATH", env::var_os("PATH").unwrap()).env("HOME", &self.home).env("CALLGATE_HOME", &self.state);
+        command.envs(&self.variables);
         command
     }
 
