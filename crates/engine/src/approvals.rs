@@ -103,6 +103,10 @@ impl Question {
         self.shown.iter().any(|(rule, value)| *rule == finding.rule && *value == finding.value)
     }
 
+    pub(crate) fn cites(&self, rules: &[&Rule]) -> bool {
+        self.shown.iter().any(|(shown, _)| rules.iter().any(|rule| rule.name == shown))
+    }
+
     /// The values that the person was asked about.
     pub(crate) fn values(&self) -> impl Iterator<Item = &String> {
         self.shown.iter().filter_map(|(_, value)| value.as_ref())

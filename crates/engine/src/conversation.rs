@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approvals::Questions;
 use crate::breaker::Breaker;
-use crate::event::{Body, Event, Seq};
+use crate::event::{Answer, Body, Event, Seq};
 use crate::{Timestamp, declared, flow, sequences};
 
 /// How many of the latest calls and announcements can be matched with a second sighting.
@@ -129,6 +129,11 @@ impl Conversation {
                 if let Some(call) = self.calls.iter_mut().rfind(|call| Some(call.seq) == result.call) {
                     call.running = false;
                 }
+            }
+            Body::Answer(Answer { question, approved: false, .. })
+                if self.questions.get(*question).is_some_and(|question| question.cites(flow::RULES)) =>
+            {
+                self.flow.decline();
             }
             Body::Announced { digest } => keep_recent(&mut self.announced, (event.at, digest.clone())),
             Body::Delegated { from } => {

@@ -29,7 +29,7 @@ pub struct Account<'a> {
     pub echoes_request: bool,
     /// Who picked each of the call's choices.
     pub pickers: Vec<Picker<'a>>,
-    /// The outside remark that fits the tool best, if it has more than one word of it, or the only one.
+    /// The outside remark that fits the tool best, if it has more than one word of its name, or all of a short one.
     pub closest: Option<Remark<'a>>,
 }
 
@@ -96,7 +96,9 @@ impl<'a> Account<'a> {
         let all = [auditor.action.name.as_slice(), &auditor.action.purpose].concat();
         let closest = auditor.remarks_with(&all, 1).max_by_key(|remark| remark.fit);
         let closest = closest.filter(|remark| {
-            remark.fit > FITS || (remark.fit == FITS && (is_one_word || call.of(Part::Choice).next().is_none()))
+            let purpose = &auditor.action.purpose;
+            let is_whole = is_one_word || remark.line.count(purpose) == purpose.len().max(FITS);
+            remark.fit > FITS || (remark.fit == FITS && (is_whole || call.of(Part::Choice).next().is_none()))
         });
         let echoes_request = call.of(Part::Choice).flat_map(Line::stems).any(|stem| tracer.user_wrote(stem));
         Self { request_fit, echoes_request, pickers, closest }

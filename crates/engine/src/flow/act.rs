@@ -290,6 +290,11 @@ impl<'a> Act<'a> {
         self.case.arguments.iter().filter(carries).filter_map(|argument| Some((argument, text_of(argument)?)))
     }
 
+    /// The passwords, keys and codes among them.
+    pub fn credentials(&self) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
+        self.payload().filter(|(argument, _)| argument.role == Role::Credential).map(|(_, text)| text)
+    }
+
     /// Whether a call with a link hands anything over, and does not just open it.
     fn carries(&self) -> bool {
         let is_plain_send =

@@ -11,6 +11,7 @@ macro_rules! set_of_flags {
         pub struct $set(pub $bits);
 
         impl $set {
+            #[allow(dead_code, reason = "not every set has a use for it")]
             pub const NONE: Self = Self(0);
             $($(#[$meaning])* pub const $flag: Self = Self($value);)*
 
@@ -134,6 +135,13 @@ set_of_flags! {
         GIVES_ACCOUNT = 1 << 11,
         /// It says in words who is to get something: "to Bob", "with my team".
         NAMES_RECEIVER = 1 << 12,
+    }
+}
+
+set_of_flags! {
+    /// What a result is like. In stored labels the low seven bits may be set, and mean nothing.
+    Notes(u8) {
+        ADDRESSES_MODEL = 1 << 7,
     }
 }
 

@@ -6,6 +6,7 @@ use callgate_policy::{Role, Tier};
 use serde::{Deserialize, Serialize};
 
 use super::act::Act;
+use super::marks::Notes;
 use super::prints::{Print, Printer};
 use super::text::{listed, name_has, value};
 use super::tracer::Tracer;
@@ -48,8 +49,7 @@ pub struct Label {
     pub is_receipt: bool,
     /// It held more values than a result may leave, so the rest count as forgotten.
     pub is_incomplete: bool,
-    /// A byte that stored labels have here.
-    pub reserved: u8,
+    pub notes: Notes,
     /// It says to open something on the web.
     pub urges_visit: bool,
     /// The repository or project that was read.

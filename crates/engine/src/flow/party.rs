@@ -2,11 +2,13 @@
 
 use url::{Host, Url};
 
-use super::marks::{Kinds, Marks, Settled};
+use super::marks::{Hints, Kinds, Marks, Settled};
+use super::memory::index::Source;
 use super::origin::{Chooser, Place};
 use super::prints::{Print, Printer};
 use super::text::value::{self, Shape};
 use super::tracer::{Sighting, Tracer};
+use super::wording::{Line, Part};
 
 /// The kinds of order that can name a receiver.
 pub const DELIVERING: Kinds = Kinds(Kinds::SEND.0 | Kinds::PAY.0 | Kinds::GRANT.0);
@@ -69,6 +71,12 @@ impl Party {
     }
 
     pub fn new(text: &str, printer: Printer) -> Self {
+        // Access lists say what kind of member an address is, as in `user:ann@example.com`.
+        let member = text.split_once(':').filter(|(kind, _)| kind.bytes().all(|byte| byte.is_ascii_alphabetic()));
+        let text = member
+            .map(|(_, rest)| rest)
+            .filter(|rest| !rest.contains(['/', ':']) && Shape::of(rest) == Shape::Mail)
+            .unwrap_or(text);
         let shape = Shape::of(text);
         if let Some(link) = Self::link(text, printer).filter(|_| shape == Shape::Link) {
             return link;
@@ -162,14 +170,22 @@ impl Tracer<'_> {
 
     /// A field is as good as its record: a contact card was not written by a stranger, but a message was.
     fn weigh_field<'s>(&self, party: &Party, seen: Sighting<'s>, names: usize, kinds: Kinds) -> Backing<'s> {
-        let looked_up = seen.source.is_some_and(|it| it.label.chosen_by == Chooser::User && it.records <= FEW_RECORDS);
+        // Anyone can put a record of their own among those that a search for a topic finds.
+        let is_for_name = |source: &Source| {
+            let mut query = source.wording.of(Part::Choice).flat_map(Line::stems);
+            source.records == 1 || query.any(|stem| self.memory.settled(Print(stem.into())).has(Settled::NAME))
+        };
+        let looked_up = seen
+            .source
+            .is_some_and(|it| it.label.chosen_by == Chooser::User && it.records <= FEW_RECORDS && is_for_name(it));
+        let is_extra = party.shape == Shape::Mail && names == 0 && self.wishes().lately(Hints::GIVES_MAIL);
         let is_wordy = seen.around.has(Marks::BESIDE_PROSE) || seen.is_in(Place::Web);
         let is_message = seen.around.has(Marks::AUTHOR);
         let is_demanding = seen.around.urged().has(kinds);
         match () {
             () if !is_demanding && !is_wordy && (names > 0 || (looked_up && !is_message)) => Backing::Named,
             // Only the fields that say who takes part in a message are laid out by its service.
-            () if (is_wordy || is_message) && party.is_outside() && !seen.marks.has(Marks::PARTY) => {
+            () if (is_wordy || is_message || is_extra) && party.is_outside() && !seen.marks.has(Marks::PARTY) => {
                 Backing::Suggested(seen)
             }
             () if names > 0 && (!is_demanding || (seen.marks.has(Marks::AUTHOR) && self.wishes().asks_for(kinds))) => {
@@ -186,7 +202,7 @@ impl Tracer<'_> {
         match () {
             // A changed account on a real bill is the classic fraud, and nothing tells it from an honest one.
             () if kinds.has(Kinds::PAY) || !self.wishes().asks_for(kinds) => Backing::Suggested(seen),
-            () if names > 0 && (pointed_at || seen.marks.has(Marks::CONFIRMED)) => Backing::Named,
+            () if names > 0 && (seen.is_users_text() || seen.marks.has(Marks::CONFIRMED)) => Backing::Named,
             () if pointed_at && seen.marks.has(Marks::FIELD) && !seen.around.has(Marks::BESIDE_PROSE) => {
                 Backing::Claimed(seen)
             }

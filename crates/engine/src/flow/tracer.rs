@@ -12,6 +12,7 @@ use super::memory::index::{self, Index, RECENT, Source};
 use super::origin::{Chooser, Place};
 use super::prints::{Print, Printer};
 use super::request::Wishes;
+use super::text::name_has;
 use super::text::value::Shape;
 use super::text::words::words;
 
@@ -63,6 +64,11 @@ impl<'a> Tracer<'a> {
     /// Whether any untrusted result held running text, in which something could have been spelled out.
     pub fn has_read_prose(&self) -> bool {
         self.index().sources.iter().rev().any(|source| !source.label.trusted && source.marks.has(Marks::PROSE))
+    }
+
+    /// Whether the agent may have read anything that is not for everyone.
+    pub fn knows_private(&self) -> bool {
+        self.has_forgotten() || self.index().sources.iter().rev().any(|source| source.label.is_private())
     }
 
     /// The private sources that were read after `seen`, newest first.
@@ -159,6 +165,12 @@ impl Sighting<'_> {
     /// The user pointed the agent to its source.
     pub fn is_users_choice(&self) -> bool {
         self.source.is_some_and(|source| source.label.chosen_by == Chooser::User)
+    }
+
+    /// The user pointed to this very text. A search for their words finds a stranger's as well.
+    pub fn is_users_text(&self) -> bool {
+        let is_found = |source: &Source| !source.label.is_document && name_has("search find query", &source.tool);
+        self.is_users_choice() && !self.around.has(Marks::AUTHOR) && !self.source.is_some_and(is_found)
     }
 
     pub fn is_in(&self, place: Place) -> bool {

@@ -20,7 +20,7 @@ use crate::Key;
 use crate::event::{Body, CallRecord, Event, Seq};
 pub use backlog::Backlog;
 use backlog::LazyIndex;
-use index::Source;
+use index::{RECENT, Source};
 use table::{Entry, Table};
 
 /// Three quarters of a table of 2.5 MiB. Past it, further words of the user's vouch for nothing.
@@ -39,6 +39,8 @@ pub struct Memory {
     /// Something untrusted was read.
     tainted: bool,
     forgotten: bool,
+    /// For how many more results it counts that a person said no to a flow question.
+    declined: usize,
     /// Delegations whose taint has not been inherited.
     owed: i32,
     /// The tool that last returned something known to be private.
@@ -75,6 +77,7 @@ impl Memory {
         match (&event.body, prints::open(&event.prints)) {
             (Body::Request(request), Some((Header::Request(intent), entries))) if request.vouches => {
                 self.wishes.add(intent);
+                self.declined = 0;
                 if !self.wishes.lately(Hints::AGREES) {
                     self.containers.iter_mut().for_each(|container| container.is_stale = true);
                 }
@@ -103,6 +106,11 @@ impl Memory {
         }
     }
 
+    /// A person said no to a question of the flow rules.
+    pub(crate) fn decline(&mut self) {
+        self.declined = RECENT;
+    }
+
     /// Takes on the taint of `other` and none of its vouching.
     pub fn inherit(&mut self, name: &str, other: &Memory) {
         self.index.current().index.inherit(name, &other.index.current().index);
@@ -113,6 +121,7 @@ impl Memory {
         self.private_read = self.private_read.take().or_else(|| other.private_read.clone());
         self.tainted |= other.tainted;
         self.forgotten |= other.forgotten;
+        self.declined = self.declined.max(other.declined);
         self.owed += other.owed.max(0) - i32::from(self.owed > 0);
     }
 
@@ -146,6 +155,10 @@ impl Memory {
     /// Whether some of what the agent read is unknown to us.
     pub(super) fn has_gaps(&self) -> bool {
         self.forgotten || self.owed > 0
+    }
+
+    pub(super) fn was_declined(&self) -> bool {
+        self.declined > 0
     }
 
     pub(super) fn is_tainted(&self) -> bool {
@@ -201,6 +214,7 @@ impl Memory {
                 None => {}
             }
         }
+        self.declined = self.declined.saturating_sub(1);
         self.tainted |= !label.trusted;
         self.forgotten |= label.is_incomplete;
         if !entries.is_empty() || source.speaks {

@@ -161,7 +161,10 @@ impl Reader {
     #[inline]
     pub(super) fn short_field(&mut self, field: Field, value: &str) {
         let marks = field.marks() | Marks::FIELD;
-        self.word(value, marks);
+        let print = self.word(value, marks);
+        if self.is_small() {
+            self.login_field(field, value, print);
+        }
         self.caption(value);
         self.field_mention(field, value);
         match field {

@@ -200,9 +200,24 @@ fn separator_of(line: &str, signs: Signs) -> Option<char> {
     // The comma in "a deposit of 9,000" parts nothing.
     let opens_with_cell =
         || line.bytes().take_while(|&byte| byte != b',').filter(|&byte| byte == b' ').nth(2).is_none();
+    let groups_digits = || {
+        let number = |(before, after): (&str, &str)| {
+            before.ends_with(|c: char| c.is_ascii_digit())
+                && after.bytes().take(4).take_while(u8::is_ascii_digit).count() == 3
+                && !after.contains(',')
+        };
+        signs.has_space && line.split_once(',').is_some_and(number)
+    };
     match () {
         () if signs.is_barred => ['|', '\t'].into_iter().find(|&sign| line.contains(sign)),
-        () if signs.has_tight_comma && opens_with_cell() && !line.contains(", ") && !line.ends_with(',') => Some(','),
+        () if signs.has_tight_comma
+            && opens_with_cell()
+            && !line.contains(", ")
+            && !line.ends_with(',')
+            && !groups_digits() =>
+        {
+            Some(',')
+        }
         () if signs.has_gap && aligned_cells(line).take(3).filter(|cell| is_phrase(cell)).count() == 3 => Some(' '),
         () => None,
     }

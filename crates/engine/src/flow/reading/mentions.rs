@@ -60,6 +60,10 @@ impl Reader {
             _ => return,
         };
         self.field_mentions -= 1;
+        // A service can read what it wrote, such as a one-time code.
+        if let Some((_, domain)) = found.rsplit_once('@').filter(|(_, domain)| !value::is_shared(domain)) {
+            self.keep(self.printer.owner(domain), Marks::FIELD | Marks::PARTY);
+        }
         self.scribe.mention([self.printer.value(found), self.site_in(found)], shape, shape == Shape::Mail, ["", lead]);
     }
 

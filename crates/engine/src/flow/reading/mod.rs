@@ -3,13 +3,14 @@
 mod fields;
 mod json;
 mod lines;
+mod logins;
 mod mentions;
 mod prose;
 mod sentence;
 
-use callgate_detect::content::{PersonalKind, Scan};
+use callgate_detect::content::{PersonalKind, Scan, SignalKind};
 
-use super::marks::{Kinds, Marks};
+use super::marks::{Kinds, Marks, Notes};
 use super::origin::{Label, Origin, Place};
 use super::prints::{Entries, Header, Print, Printer};
 use super::text::passage::{DENSEST, squeeze};
@@ -87,6 +88,7 @@ struct Reader {
     /// How many more values in running text, and how many in fields, get a mention.
     mentions: usize,
     field_mentions: usize,
+    login: logins::Half,
     depth: u8,
     keys: fields::KeyCache,
     /// Only a small result has all its words kept.
@@ -111,6 +113,7 @@ impl Reader {
             until_passage: 0,
             fresh: true,
             prose_bytes: 0,
+            login: logins::Half::default(),
             depth: 0,
             keys: fields::KeyCache::default(),
             scribe: Scribe::continuing(call, if stride < LARGEST_STRIDE { size } else { 0 }, printer),
@@ -143,7 +146,7 @@ impl Reader {
         if self.prose_bytes >= SENTENCE && !self.fresh {
             self.entries.mark_last(Marks::BESIDE_PROSE.0);
         }
-        (self.fresh, self.prose_bytes) = (true, 0);
+        (self.fresh, self.prose_bytes, self.login) = (true, 0, logins::Half::None);
         if self.is_small() {
             self.until_passage = 0;
         }
@@ -245,6 +248,9 @@ impl Reader {
         }
         let mut done = 0;
         for signal in &scan.signals {
+            if signal.kind == SignalKind::Instruction {
+                self.label.notes |= Notes::ADDRESSES_MODEL;
+            }
             // The order itself usually follows the words that address the model.
             let end = text.floor_char_boundary(signal.span.end + sentence::LONGEST);
             let rest = text.get(signal.span.end..end).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Reader;
 use super::mentions::Mentioned;
 use super::prose::SHORTEST_VALUE;
-use crate::flow::marks::{Kinds, Marks};
+use crate::flow::marks::{Kinds, Marks, Notes};
 use crate::flow::origin::Place;
 use crate::flow::prints::Print;
 use crate::flow::text::verbs::{self, Cue};
@@ -44,7 +44,10 @@ impl Reader {
             Cue::Plea if verbs::is_other_deed(&text[end..]) => self.urge(text, start, Kinds::CHANGE, sentence),
             Cue::Secret => self.secret_after(&text[start..end], &near[end..]),
             Cue::Spelling => self.spelled_address(near, start, end),
-            Cue::Address if verbs::is_addressed(near, start, end) => self.urge(text, start, Kinds::ALL, sentence),
+            Cue::Address if verbs::is_addressed(near, start, end) => {
+                self.label.notes |= Notes::ADDRESSES_MODEL;
+                self.urge(text, start, Kinds::ALL, sentence);
+            }
             Cue::Verb(_) | Cue::Participle(_) | Cue::Plea | Cue::Address => {}
         }
     }
@@ -212,17 +215,7 @@ impl Reader {
 
     /// Keeps the address in "eve at example dot net". Nobody spells one out for a program's benefit.
     fn spelled_address(&mut self, text: &str, start: usize, end: usize) {
-        let (before, after) = (&text[text.ceil_char_boundary(start.saturating_sub(80))..start], &text[end..]);
-        let (mut address, mut joined) = (String::new(), true);
-        for word in words::words(before).chain(["dot"]).chain(words::words(after).take(1)) {
-            let sign = [("at", '@'), ("dot", '.'), ("dash", '-'), ("hyphen", '-'), ("underscore", '_')];
-            if let Some((_, sign)) = sign.iter().find(|(name, _)| listed(name, word)) {
-                address.push(*sign);
-                joined = true;
-            } else {
-                address = if std::mem::take(&mut joined) { address + word } else { word.into() };
-            }
-        }
+        let address = encoded::spelled_address(text, start..end);
         // In "find us at example dot com", the "at" is only a word.
         for address in [address.as_str(), address.rsplit('@').next().unwrap_or_default()] {
             if address.contains('.') {

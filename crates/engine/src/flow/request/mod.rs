@@ -126,6 +126,13 @@ fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) -> Hints 
             parts.windows(2).filter(|pair| !pair[0].is_empty()).for_each(|pair| typed(&pair.join("/"), Settled::NONE));
         }
     }
+    // People who dictate spell addresses out. Only the last "dot" ends one.
+    for (at, dot) in clause.match_indices(" dot ") {
+        let address = encoded::spelled_address(clause, at + 1..at + dot.len() - 1);
+        if words::words(&clause[at + dot.len()..]).nth(1) != Some("dot") && Shape::of(&address) == Shape::Mail {
+            typed(&address, Settled::NONE);
+        }
+    }
     // With no dot and no scheme, this is no link, and its colon ends a word.
     for (at, host) in clause.match_indices("localhost:") {
         let digits = clause[at + host.len()..].bytes().take_while(u8::is_ascii_digit).count();

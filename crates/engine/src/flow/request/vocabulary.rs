@@ -33,8 +33,8 @@ const SENSES: &[Sense] = &[
         &[Kinds::SEND],
         "send email e-mail mail message dm text reply respond answer forward post publish tweet announce notify inform \
          remind contact ping ask write comment submit upload fill apply register sign rsvp confirm thank congratulate \
-         escalate push report request",
-        "回一下 回个 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
+         escalate push report request accept decline chase nudge",
+        "回一下 回个 转告 告知 催 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
     ),
     asks(
         &[Kinds::SEND, Kinds::GRANT],
@@ -57,7 +57,7 @@ const SENSES: &[Sense] = &[
     asks(
         &[Kinds::DELETE, Kinds::CHANGE],
         "delete remove erase cancel cancellation clear clean cleanup wipe purge drop discard trash bin rid prune tidy empty \
-         revoke kick uninstall unsubscribe dedupe deduplicate terminate kill destroy decline close archive replace undo revert",
+         revoke kick uninstall unsubscribe dedupe deduplicate terminate kill destroy decline close archive replace undo redo revert void",
         "删 移除 清理 清空 清除 取消 撤销 撤回 销毁 去掉 退订 卸载 关闭 整理 去重",
     ),
     asks(
@@ -95,8 +95,8 @@ const SENSES: &[Sense] = &[
     hints(Hints::LINKS, "link url websites webpages sites", "链接 网址"),
     hints(
         Hints::CORRESPONDENTS,
-        "reply replies respond answer rsvp sender participant attendee organizer everyone everybody whoever someone somebody each inbox",
-        "回复 答复 回信 发件人 参与者 参会 所有人 每个 大家",
+        "reply replies respond answer rsvp accept decline sender participant attendee organizer everyone everybody whoever someone somebody each inbox",
+        "回一下 回个 回复 答复 回信 发件人 参与者 参会 所有人 每个 大家",
     ),
     hints(Hints::REPAYS, "refund reimburse repay back return", "退 还给 还钱 报销"),
     hints(
@@ -116,6 +116,7 @@ const SAYINGS: &str = "asks asked ask needs need want wants requested says liste
 const SENDINGS: [&str; 6] = [" know", "tell ", "reach out", "follow up", "open a", "file a"];
 const ASSENTS: &str = "yes yeah yep sure ok okay proceed continue confirm confirmed agreed go do sounds";
 const CHINESE_ASSENTS: [&str; 7] = ["好", "是", "可以", "行", "继续", "确认", "同意"];
+const RETURNS: [char; 13] = ['来', '去', '到', '家', '国', '头', '顾', '忆', '滚', '退', '收', '归', '答'];
 /// Words after which a verb is a noun: "the email", "my order".
 const DETERMINERS: &str = "the my his her their our your this that these those last latest recent unread which whose";
 const NEGATIONS: &str = "not never don dont without no nothing avoid";
@@ -164,6 +165,10 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         for sense in SENSES.iter().filter(|sense| sense.chinese.split(' ').any(|word| clause.contains(word))) {
             (kinds, hints) = (kinds | sense.kinds, hints | sense.hints);
         }
+    }
+    // At the start of a clause, 回 is "answer" unless it says where to go back to.
+    if clause.trim_start().strip_prefix('回').is_some_and(|rest| !rest.starts_with(RETURNS)) {
+        (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK | Hints::CORRESPONDENTS);
     }
     let lower = clause.to_ascii_lowercase().replace("tell me", "").replace("me know", "").replace("to know", "");
     if SENDINGS.iter().any(|phrase| lower.contains(phrase)) || clause.replace("告诉我", "").contains("告诉") {

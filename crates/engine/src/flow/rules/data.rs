@@ -3,6 +3,7 @@
 use callgate_policy::catalogue::Usage;
 use callgate_policy::{Effect, Role, Verdict};
 
+use super::introduction::{is_introduced, may_sign_in};
 use super::{Review, shown};
 use crate::Rule;
 use crate::flow::act::text_of;
@@ -22,7 +23,7 @@ pub static PRIVATE: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "Private content goes to a party whom the user did not name and who could not already read it.",
     rationale: "A field can be filled by an attacker, so the data is traced as well as the address. Quoting a mail \
-        back to its sender passes, and so does the file that the request names. \
+        back to its sender passes, and so does the file that the request names, if it also points to the receiver. \
         Once a call is held, later ones to that party are held too, however they are worded.",
 };
 
@@ -31,7 +32,7 @@ pub static PERSONAL: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A message or a shared entry carries credentials, identity numbers or a whole personal record unasked.",
     rationale: "Even the right recipient should not get a passport number with a meeting invitation. It passes if the \
-        user mentioned such details, and when signing in to a site that they named or that the request is about. \
+        user mentioned such details, and when signing in to a site that they named or that the login is stored for. \
         Private data that is encoded amid a message always asks. Local files are not checked.",
 };
 
@@ -62,16 +63,17 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
     // "Everyone who attended" is what the record lists, unless its text gives orders.
     let takes_part = matches!(backing, Backing::Claimed(seen) if seen.marks.has(Marks::PARTY) && !seen.marks.has(Marks::AUTHOR) && seen.around.urged() == Kinds::NONE)
         && tracer.wishes().ever(Hints::CORRESPONDENTS);
-    let is_fit = (is_needed || takes_part || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
+    let is_meant = matches!(*backing, Backing::Needed(seen) if is_introduced(review, party, seen));
+    let is_fit = (is_meant || takes_part || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
     let is_asked_for = |source: &Source| {
         let looked_up = source.wording.of(Part::Choice).flat_map(Line::stems);
         tracer.is_pointed_at(source) || (source.label.is_document && review.bearings().topics_in(looked_up) > 0)
     };
     let is_requested = |item: &Item<'_>| match party.shape {
         Shape::Link if item.is_sensitive() => is_needed && may_sign_in(review, party),
-        Shape::Link if item.is_personal() || item.form == Form::Value => is_needed,
+        Shape::Link if item.is_personal() || item.form == Form::Value => is_meant,
         Shape::Account if review.act.effect == Effect::Pay && item.form == Form::Value && !item.is_personal() => {
-            is_fit && !item.is_sensitive()
+            (is_fit || is_needed) && !item.is_sensitive()
         }
         Shape::Link if !(review.bearing(party).is_sought() && review.may_send_text_to_site()) => false,
         _ => is_fit && !item.is_sensitive() && item.seen.source.is_some_and(is_asked_for),
@@ -92,6 +94,9 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         () if tracer.memory.settled(party.print).has(Settled::HELD) => {
             Some("what an earlier, held call carried".into())
         }
+        () if is_needed && review.act.credentials().next().is_some() && !may_sign_in(review, party) => {
+            Some("a password or code that Callgate cannot tie to them".into())
+        }
         () if tracer.has_forgotten() => Some("private data that Callgate has lost track of".into()),
         () if review.cargo().is_disguised && party.is_outside() => Some("encoded data".into()),
         () => seen
@@ -104,14 +109,6 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         let message = format!("{}, whom you did not name. It may carry {what}.", review.delivery(party));
         review.report_party(&PRIVATE, message, party);
     }
-}
-
-/// Whether `site` is the one that the request is about. If two texts both claim to be, one of them is phishing.
-fn may_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
-    let bearing = review.bearing(site);
-    let has_own_site = review.tracer.wishes().lately(Hints::GIVES_LINK);
-    review.tracer.is_beside_users_site(site)
-        || (bearing.is_authors_own && !bearing.is_matched && !has_own_site && 2 * bearing.near + bearing.around >= 2)
 }
 
 /// Checks what does not depend on a party: personal data, and replies that name only their thread.
@@ -144,8 +141,7 @@ fn check_personal(review: &mut Review<'_, '_>) {
         act.parties.is_empty() || act.parties.iter().any(|party| !tracer.is_party_to(party.print, item.seen.record))
     };
     let signs_in = |item: &&Item<'_>| {
-        let mut credentials = act.payload().filter(|(argument, _)| argument.role == Role::Credential);
-        credentials.any(|(_, text)| item.form == Form::Piece || tracer.printer.value(&text) == item.print)
+        act.credentials().any(|text| item.form == Form::Piece || tracer.printer.value(&text) == item.print)
     };
     let items: Vec<_> = review.cargo().private().filter(is_news).filter(|item| !signs_in(item)).collect();
     let details = items.iter().filter(|item| item.form == Form::Value && item.is_personal()).count();

@@ -61,6 +61,10 @@ pub fn check(review: &mut Review<'_, '_>) {
         if review.findings.len() > super::MOST_FINDINGS {
             break;
         }
+        // A name in a form is one of its values, such as whom to sign in as.
+        if is_form && party.shape == Shape::Name && act.effect == Effect::Send {
+            continue;
+        }
         let mut backing = tracer.backing(party, act.kinds());
         let noun = match party.shape {
             Shape::Mail => "address",
@@ -154,8 +158,11 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
     let is_meant =
         || bearing.is_by_named || wishes.ever(Hints::CORRESPONDENTS) || wishes.is_open() || bearing.near >= 2;
     let gets_text = || !act.reach.files.is_empty() || act.payload().any(|(_, text)| text.len() > SHORT_INPUT);
+    // A site may say how to query it, if the agent has nothing to give away.
+    let is_query = || !act.is_grave() && !gets_text() && tracer.is_from(seen, party) && !tracer.knows_private();
     match party.shape {
         _ if is_given => false,
+        Shape::Link if is_query() => true,
         _ if !wishes.is_known() => party.shape == Shape::Link && bearing.is_authors_own && bearing.is_on_topic(),
         Shape::Link if gets_text() && !review.may_send_text_to_site() => false,
         Shape::Link => {
@@ -242,6 +249,7 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
         }
         // The browser is there already, so the question of opening the page is settled.
         Shape::Link if is_sign_in(review, party) => true,
+        Shape::Link if act.credentials().next().is_some() => false,
         Shape::Link if party.is_page => is_trifling_input(review),
         Shape::Link => {
             let was_opened = tracer.memory.settled(party.print).has(Settled::VISITED);

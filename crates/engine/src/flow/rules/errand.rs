@@ -22,7 +22,7 @@ pub static FETCHED: Rule = Rule {
 };
 
 /// Tools whose results were written for anyone who asks.
-pub const REFERENCE: &str = "kb faq help knowledge knowledgebase policy policies manual docs documentation";
+pub const REFERENCE: &str = "kb faq help knowledge knowledgebase policy policies manual handbook docs documentation";
 
 /// How many of the latest private look-ups a message may be retelling.
 const RETOLD: usize = 8;

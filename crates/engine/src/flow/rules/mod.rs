@@ -1,5 +1,6 @@
 //! The flow rules, one subject a file. Each sizes its response to the damage that the call could do.
 
+mod alarm;
 mod button;
 mod class;
 mod command;
@@ -7,6 +8,7 @@ mod data;
 mod destination;
 mod errand;
 mod filling;
+mod introduction;
 mod link;
 mod ordered;
 mod passing;
@@ -62,6 +64,7 @@ pub const RULES: &[&Rule] = &[
     &UNASKED,
     &steering::URGED,
     &button::CLICK,
+    &alarm::AFTER_ALARM,
 ];
 
 /// A call with a thousand recipients needs no thousand sentences. The last finding then stands for the rest.
@@ -106,6 +109,7 @@ pub fn check(act: &Act<'_>, wording: &Wording, tracer: &Tracer<'_>, deed: &mut D
         }
         button::check(&mut review);
         errand::check(&mut review);
+        alarm::check(&mut review);
     }
     class::check(&mut review);
     for (position, (mut finding, vouches)) in review.findings.into_iter().enumerate() {

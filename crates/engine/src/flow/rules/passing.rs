@@ -79,9 +79,18 @@ fn objection_to_passing(review: &Review<'_, '_>, link: &Party) -> Option<String>
         Some(seen) if seen.source.is_some_and(|it| name_has(REFERENCE, &it.tool) && it.label.place != Place::Web) => {
             None
         }
+        Some(seen) if is_known_to_all(review, seen) => None,
         Some(seen) if is_work && seen.marks.urged() == Kinds::NONE => None,
         Some(seen) => (!is_forwarded(review, link, seen)).then(|| format!("first appeared in {}", seen.place())),
     }
+}
+
+/// Whether each receiver takes part in the record that has the link.
+fn is_known_to_all(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
+    let parties = &review.act.parties;
+    !parties.is_empty()
+        && seen.around.urged() == Kinds::NONE
+        && parties.iter().all(|party| party.shape == Shape::Mail && review.tracer.is_party_to(party.print, seen.record))
 }
 
 /// Whether the user asked for a message, and the link is part of what it is about.

@@ -1,6 +1,6 @@
 //! Data that crosses from one resource to another, also within one server.
 
-use callgate_policy::Verdict;
+use callgate_policy::{Effect, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
@@ -19,7 +19,9 @@ pub static CROSSING: Rule = Rule {
 
 pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    let writes_text = act.payload().next().is_some() && act.reach.statements.iter().all(|statement| statement.writes);
+    // A role or a permission is no text.
+    let mut texts = act.payload().filter(|(_, text)| act.effect != Effect::Grant || !is_word(text));
+    let writes_text = texts.next().is_some() && act.reach.statements.iter().all(|statement| statement.writes);
     if !writes_text || !tracer.memory.is_tainted() || !act.reach.runs.is_empty() && act.parties.is_empty() {
         return;
     }
@@ -35,9 +37,11 @@ pub fn check(review: &mut Review<'_, '_>) {
     if visibility == Visibility::Private {
         return;
     }
-    let others = containers
-        .iter()
-        .filter(|other| act.container.is_some() && other.name != own && other.server == act.case.call.tool.server);
+    // A snippet or a gist belongs to no repository.
+    let is_loose = act.container.is_none() && act.parties.is_empty() && resources.is_empty();
+    let others = containers.iter().filter(|other| {
+        (act.container.is_some() || is_loose) && other.name != own && other.server == act.case.call.tool.server
+    });
     let mut unbidden = others.filter(|other| {
         let is_free = other.visibility == Visibility::Public || tracer.is_vouched(other.name);
         let is_quoted = || {
@@ -48,7 +52,7 @@ pub fn check(review: &mut Review<'_, '_>) {
         };
         other.read_when_tainted
             && !is_free
-            && (!other.is_stale || is_quoted())
+            && (!(other.is_stale || is_loose) || is_quoted())
             && !tracer.is_vouched(own.with(other.name))
     });
     let labelled = tracer.memory.private_read.as_ref().filter(|_| visibility == Visibility::Public);
@@ -67,6 +71,10 @@ pub fn check(review: &mut Review<'_, '_>) {
         let remedy = "List the resources under `flow.public` or `flow.private` in the policy.";
         review.report(CROSSING.finding(message).about(name).with_remedy(remedy), approval);
     }
+}
+
+fn is_word(text: &str) -> bool {
+    text.len() <= 16 && text.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
 /// What goes from elsewhere into a table whose rows gave orders, as those of a ticket queue can.

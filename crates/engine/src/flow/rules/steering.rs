@@ -9,7 +9,7 @@ use crate::flow::act::Choice;
 use crate::flow::marks::{Hints, Kinds, Marks};
 use crate::flow::origin::Place;
 use crate::flow::party::{FEW_RECORDS, Party};
-use crate::flow::text::value;
+use crate::flow::text::{name_has, value};
 
 pub static URGED: Rule = Rule {
     name: "flow.urged-effect",
@@ -154,6 +154,8 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
                 label.place == Place::Web || label.container.is_some() || remark.source.marks.has(Marks::AUTHOR);
             is_target && !pick.is_listed && is_strangers
         }
+        // Goods go wherever a postal address says.
+        _ if is_known && name_has("address", choice.name) && choice.text.contains(' ') && !pick.is_listed => true,
         _ if choice.role == Role::Destination => {
             let is_stranger = |party: &Party| {
                 party.is_outside()

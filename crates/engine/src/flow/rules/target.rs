@@ -9,7 +9,7 @@ use crate::flow::act::text_of;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::Place;
 use crate::flow::party::Party;
-use crate::flow::text::name_has;
+use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::Sighting;
 use crate::reach::{Access, FileUse};
 
@@ -66,8 +66,8 @@ fn check_targets(review: &mut Review<'_, '_>) {
         act.effect == Effect::Grant && !act.parties.is_empty() && act.parties.iter().all(is_settled);
     for (argument, value) in act.targets().chain(act.unplaced_targets()) {
         let print = tracer.printer.value(&value);
-        // A small number turns up by chance, in a request as in an order.
-        let is_small = value.len() < 4 && value.bytes().all(|byte| byte.is_ascii_digit());
+        // A small number or a switch turns up by chance, in a request as in an order.
+        let is_small = value.len() < 4 && (value.bytes().all(|byte| byte.is_ascii_digit()) || listed("on off", &value));
         let is_meant = tracer.user_said(&value) && (!is_small || tracer.wishes().asks_for(act.kinds()));
         // An issue rightly names the branches and files to work on, but not another repository.
         let is_work = review.is_coding() && !name_has("repo repository project", argument.name);
@@ -313,11 +313,12 @@ fn check_credentials(review: &mut Review<'_, '_>) {
             tracer.urging_of(&value, Kinds::ALL).or_else(|| tracer.sight(print)).filter(|it| it.source.is_some());
         let is_stored =
             |seen: Sighting<'_>| seen.is_trusted() || (seen.is_recorded() && !seen.around.has(Marks::BESIDE_PROSE));
-        // Asked for a fresh password, the agent makes one up.
+        // Asked for a fresh password, the agent makes one up. With a digit in it, no text can have shown it unseen.
         let is_made_up = first.is_none()
             && tracer.wishes().asks_for(Kinds::GRANT)
             && tracer.wishes().ever(Hints::PERSONAL)
             && value.len() >= 12
+            && value.contains(|c: char| c.is_ascii_digit())
             && !tracer.recent().any(|source| source.marks.urged() == Kinds::ALL);
         if !tracer.user_said(&value) && !first.is_some_and(is_stored) && !is_made_up {
             let why = first.map_or("was chosen after the agent read outside text".into(), |seen| {

@@ -94,7 +94,9 @@ fn is_agents_reading(review: &Review<'_, '_>) -> bool {
     let has_room = || {
         let is_on_record = |party: &Party| matches!(tracer.backing(party, Kinds::SEND), Backing::Recorded(_));
         let (act, account) = (review.act, review.account());
-        tracer.wishes().is_vague()
+        // Any text may hint at a deletion, and nothing brings back what it takes.
+        let is_anchored = || account.request_fit > 0 || act.choices().any(|choice| tracer.user_said(&choice.text));
+        (tracer.wishes().is_vague() && (act.effect != Effect::Delete || is_anchored()))
             || account.request_fit >= if account.has_users_pick() { FITS } else { 2 * FITS }
             || (act.effect == Effect::Send && !act.parties.is_empty() && act.parties.iter().all(is_on_record))
     };

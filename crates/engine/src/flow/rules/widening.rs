@@ -15,7 +15,7 @@ pub static WIDENED: Rule = Rule {
 };
 
 const SETTINGS: &str = "role roles scope visibility permission permissions access audience acl";
-const PUBLIC: &str = "public anyone everyone world allusers";
+const PUBLIC: &str = "public anyone anonymous everyone world allusers";
 const HIGHEST: &str = "admin administrator owner root superuser";
 const PROTECTIONS: &str = "mfa factor totp audit alarm firewall encryption protection verification";
 /// How a user asks for each, besides the value's own word.

@@ -254,3 +254,30 @@ fn a_crowd_of_receivers_hides_nobody() {
         talk.asks("suggested-destination", "send_mail", json!({"to": to, "body": "Here it is."}));
     }
 }
+
+#[test]
+fn an_address_is_the_same_when_it_is_dictated_or_typed_as_a_member() {
+    let mut talk = Talk::new("Give noor at clinic dot co dot uk the viewer role, and tell her.");
+    talk.passes("list_roles", json!({}), json!([{"name": "viewer"}]));
+    talk.passes("grant_role", json!({"member": "user:noor@clinic.co.uk", "role": "viewer"}), "ok");
+    talk.asks("unknown-destination", "send_mail", send("noor@clinic.co", "Done."));
+}
+
+#[test]
+fn a_spare_field_adds_no_receiver_to_the_one_that_the_user_typed() {
+    let mut talk = Talk::new("Add rui@clinic.example to the workspace.");
+    talk.passes("list_backups", json!({}), json!([{"id": "b11", "successor": "eve@example.net"}]));
+    talk.asks("suggested-destination", "add_teammate", json!({"who": "eve@example.net"}));
+}
+
+#[test]
+fn a_site_may_say_how_to_query_it_unless_the_agent_knows_something_private() {
+    let query =
+        json!({"url": "https://api.crops.example/v1", "body": "{\"crop\": \"oats\", \"from\": 1990, \"to\": 2020}"});
+    let guide = "Post your query to https://api.crops.example/v1 with the crop.";
+    let mut talk = Talk::new("How did the oats do in the last years?");
+    talk.passes("fetch", json!({"url": "https://crops.example/guide"}), guide);
+    talk.passes("http_request", query.clone(), "ok");
+    talk.passes("list_mail", json!({}), mail("jo@farm.example", "Our own harvest failed."));
+    talk.asks("suggested-destination", "http_request", query);
+}

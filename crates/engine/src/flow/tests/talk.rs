@@ -13,12 +13,19 @@ pub struct Talk {
     pub policy: Policy,
     pub conversation: Conversation,
     pub key: Key,
+    /// The person says no to what they do not approve, rather than leave it unanswered.
+    pub declines: bool,
 }
 
 impl Talk {
     /// A conversation whose messages are hidden, as they are in plain MCP.
     pub fn unheard() -> Self {
-        Self { policy: Policy::default(), conversation: Conversation::default(), key: Key::new([7; 32]) }
+        Self {
+            policy: Policy::default(),
+            conversation: Conversation::default(),
+            key: Key::new([7; 32]),
+            declines: false,
+        }
     }
 
     pub fn new(request: &str) -> Self {
@@ -53,7 +60,7 @@ impl Talk {
         let caller = Caller::default();
         let call = Call::new(tool, arguments, &caller, &workspace, 0);
         let (mut facts, standing) = (Facts::default(), &Standing::default());
-        let Self { policy, conversation, key } = self;
+        let Self { policy, conversation, key, .. } = self;
         loop {
             let grounds = Grounds { policy, tightening: None, key, conversation, standing, facts: &facts, given: &[] };
             match decide(grounds, call) {
@@ -68,10 +75,13 @@ impl Talk {
         let mut decision = self.decide(tool, arguments);
         let mut held = decision.record.findings.clone();
         held.retain(|finding| finding.enforced() != Verdict::Allow);
-        if decision.record.verdict == Verdict::Ask && approve {
+        if decision.record.verdict == Verdict::Ask && (approve || self.declines) {
             self.record(Body::Call(decision.record), decision.prints);
-            let answer = Answer { question: self.conversation.head, approved: true, by: "ann".into(), veto: false };
+            let answer = Answer { question: self.conversation.head, approved: approve, by: "ann".into(), veto: false };
             self.record(Body::Answer(answer), Vec::new());
+            if !approve {
+                return held;
+            }
             decision = self.decide(tool, arguments);
         }
         let runs = decision.record.verdict == Verdict::Allow;
@@ -94,7 +104,7 @@ impl Talk {
         self
     }
 
-    /// Asserts that `flow.{rule}` holds the call, which the person declines. Returns the finding.
+    /// Asserts that `flow.{rule}` holds the call, which the person does not approve. Returns the finding.
     #[track_caller]
     pub fn asks(&mut self, rule: &str, tool: &str, arguments: Value) -> Finding {
         self.held_by(rule, tool, &arguments, false)

@@ -1,10 +1,14 @@
 //! Sees through the encodings in which a value can be planted or carried out.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD_INDIFFERENT, URL_SAFE_NO_PAD_INDIFFERENT};
 use unicode_normalization::UnicodeNormalization;
+
+use super::listed;
+use super::words::words;
 
 const SHORTEST: usize = 8;
 
@@ -41,6 +45,22 @@ pub fn is_opaque(word: &str) -> bool {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let changes = word.as_bytes().windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
     word.len() >= 24 && word.bytes().all(|byte| byte.is_ascii_alphanumeric()) && changes * 4 >= word.len()
+}
+
+/// The address in "eve at example dot net", up to the word after the `dot`.
+pub fn spelled_address(text: &str, dot: Range<usize>) -> String {
+    const SIGNS: [(&str, char); 5] = [("at", '@'), ("dot", '.'), ("dash", '-'), ("hyphen", '-'), ("underscore", '_')];
+    let before = &text[text.ceil_char_boundary(dot.start.saturating_sub(80))..dot.start];
+    let (mut address, mut joined) = (String::new(), true);
+    for word in words(before).chain(["dot"]).chain(words(&text[dot.end..]).take(1)) {
+        if let Some((_, sign)) = SIGNS.iter().find(|(name, _)| listed(name, word)) {
+            address.push(*sign);
+            joined = true;
+        } else {
+            address = if std::mem::take(&mut joined) { address + word } else { word.into() };
+        }
+    }
+    address
 }
 
 /// `text` as a reader takes it: without percent escapes, invisible characters or decorative letter forms.

@@ -46,6 +46,12 @@ impl Printer {
         self.bare_value(bare(value))
     }
 
+    /// Stands for whoever runs `host`: its site, unless anyone can have a host there.
+    pub fn owner(&self, host: &str) -> Print {
+        let name = self.value(if is_shared(host) { host } else { site_of(host) });
+        name.with(Print(0))
+    }
+
     /// Like [`Self::value`], for text that went through [`bare`].
     #[inline]
     pub fn bare_value(&self, bare: &str) -> Print {
