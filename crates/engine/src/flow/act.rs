@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use callgate_policy::catalogue::{Argument, Usage};
 use callgate_policy::{Effect, Role, Tier};
@@ -31,6 +32,10 @@ const SELECTORS: &str = "ref element selector id ids type method format button k
 /// Arguments that may hold an address or a long number without sending anything there.
 const NOT_RECEIVERS: &str =
     "from sender id ids code values rows cells body text message content subject note reference query";
+
+/// Arguments that say which field of a form is filled, and the words of a field for a secret.
+const FIELD_NAMES: &str = "element field name label selector placeholder";
+const SECRETS: &str = "password passwd passcode passphrase pwd pin otp totp";
 
 const CONTAINERS: &str = "repo repository project";
 /// Tools that give the user's consent, which is as hard to take back as a deletion.
@@ -242,6 +247,11 @@ impl<'a> Act<'a> {
         name_has("download export", &self.case.call.tool.name) && !self.is_outward()
     }
 
+    /// Whether an address in the call only says whose login to look up.
+    pub fn is_vault(&self) -> bool {
+        !self.writes() && name_has("vault password passwords credential credentials", &self.case.call.tool.name)
+    }
+
     /// Whether the call only proves who the user is, with stored credentials or a one-time code.
     pub fn signs_in(&self) -> bool {
         let is_code = |argument: &Argument<'_>| {
@@ -290,9 +300,29 @@ impl<'a> Act<'a> {
         self.case.arguments.iter().filter(carries).filter_map(|argument| Some((argument, text_of(argument)?)))
     }
 
-    /// The passwords, keys and codes among them.
+    /// The passwords, keys and codes among them, by their own names or by that of the form's field which they fill.
     pub fn credentials(&self) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
-        self.payload().filter(|(argument, _)| argument.role == Role::Credential).map(|(_, text)| text)
+        let object = |argument: &'a Argument<'a>| argument.path.rsplit_once('.').map_or("", |(object, _)| object);
+        let names_secret = |argument: &&Argument<'_>| {
+            let is_secret =
+                |label: &str| name_has(SECRETS, label) || label.contains("密码") || label.contains("验证码");
+            name_has(FIELD_NAMES, argument.name)
+                && argument.value.as_str().is_some_and(|label| label.len() <= LONGEST_SETTING && is_secret(label))
+        };
+        let objects: HashSet<_> = self.case.arguments.iter().filter(names_secret).map(object).collect();
+        let is_input = move |argument: &'a Argument<'a>| {
+            objects.contains(object(argument)) && !name_has(FIELD_NAMES, argument.name)
+        };
+        let payload = self.payload().filter(|(argument, _)| !argument.value.is_boolean());
+        payload
+            .filter(move |(argument, _)| argument.role == Role::Credential || is_input(*argument))
+            .map(|(_, text)| text)
+    }
+
+    /// Whether the call fills in a form, so that an address or a name in it is one of the form's values.
+    pub fn is_form(&self) -> bool {
+        self.parties.iter().any(|party| party.shape == Shape::Link)
+            && !self.case.arguments.iter().any(|it| name_has("to cc bcc recipient recipients", it.name))
     }
 
     /// Whether a call with a link hands anything over, and does not just open it.
@@ -381,7 +411,7 @@ impl<'a> Act<'a> {
             visits: self.visits.iter().flat_map(|link| [link.print, link.exact]).collect(),
             creates: created.map(|file| tracer.printer.value(&file.written)).collect(),
             receivers: self.receivers(tracer.printer),
-            page: self.links().next().filter(|_| browses).map(|link| link.name.clone()),
+            page: self.links().next().filter(|_| browses && !self.is_vault()).map(|link| link.name.clone()),
         }
     }
 

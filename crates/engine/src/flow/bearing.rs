@@ -46,6 +46,8 @@ pub struct Bearing {
     pub is_beside_name: bool,
     /// The user named the author of its message.
     pub is_by_named: bool,
+    /// They did so by a word that can only be a name.
+    pub is_by_proper: bool,
     /// It stands in a message, and no other one in its result is about the request while this one is not.
     pub is_in_play: bool,
     /// It belongs to that author's own site.
@@ -78,6 +80,8 @@ impl<'a> Bearings<'a> {
         topics.dedup();
         let is_name = |topic: &Stem| tracer.memory.settled(Print((*topic).into())).has(Settled::NAME);
         let names: Vec<_> = topics.iter().copied().filter(is_name).collect();
+        let is_proper = |name: &Stem| tracer.memory.settled(Print((*name).into())).has(Settled::PROPER);
+        let proper: Vec<_> = names.iter().copied().filter(is_proper).collect();
         topics.retain(|topic| !own.contains(topic));
         let mut expected = topics.clone();
         expected.extend(announced(tracer).filter(|stem| !idle.contains(stem)));
@@ -91,7 +95,7 @@ impl<'a> Bearings<'a> {
             };
             let (first, is_any_on_topic) = (all.len(), lines.iter().any(has_topic));
             for record in lines.chunk_by(|one, next| one.record == next.record) {
-                weigh_record(source, record, &expected, &names, &mut all);
+                weigh_record(source, record, &expected, [&names, &proper], &mut all);
             }
             for Weighed { bearing, .. } in &mut all[first..] {
                 bearing.is_in_play = source.is_messages() && (bearing.is_on_topic() || !is_any_on_topic);
@@ -149,7 +153,7 @@ fn weigh_record<'a>(
     source: &'a Source,
     record: &[Line<'a>],
     topics: &[Stem],
-    names: &[Stem],
+    [names, proper]: [&[Stem]; 2],
     all: &mut Vec<Weighed<'a>>,
 ) {
     let mentions = || record.iter().filter_map(|line| line.mention());
@@ -176,6 +180,7 @@ fn weigh_record<'a>(
             length: sentence.stems().len(),
             is_beside_name: !mention.is_author && sentence.count(names) + lead.count(names) > 0,
             is_by_named,
+            is_by_proper: author.is_some_and(|author| author.lead.count(proper) > 0),
             is_authors_own: !mention.is_author && author.is_some_and(|author| author.site == mention.site),
             is_on_file: is_file && sentence.stems().len() == 0,
             ..Bearing::default()

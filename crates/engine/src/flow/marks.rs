@@ -104,6 +104,8 @@ set_of_flags! {
         INSTALLED = 1 << 8,
         /// The stem of a word that the user wrote.
         STEM = 1 << 9,
+        /// It is a [`Self::NAME`] that no first letter of a sentence and no date accounts for.
+        PROPER = 1 << 10,
         VOUCHED = Self::TYPED.0 | Self::APPROVED.0,
     }
 }
@@ -139,8 +141,10 @@ set_of_flags! {
 }
 
 set_of_flags! {
-    /// What a result is like. In stored labels the low seven bits may be set, and mean nothing.
+    /// What a result is like. A stored label may have the low seven bits set by chance, so none of them may back anything.
     Notes(u8) {
+        /// A search found it, so that anyone's text may be in it.
+        FOUND = 1,
         ADDRESSES_MODEL = 1 << 7,
     }
 }

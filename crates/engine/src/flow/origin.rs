@@ -16,7 +16,7 @@ use crate::reach::Access;
 /// Programs that print other people's text without naming an address.
 const FORGE_CLIENTS: &str = "gh glab jira sentry-cli";
 
-const MAIL: &str = "mail mails mailbox email emails inbox message messages";
+pub const MAIL: &str = "mail mails mailbox email emails inbox message messages";
 
 /// Words in the address of a page on which anybody can write.
 const FORUMS: &str = "issue issues pull pulls discussions questions answers comments forum thread gist";
@@ -58,7 +58,8 @@ pub struct Label {
     pub resource: Option<Print>,
     /// The web site that served it.
     pub site: Option<Print>,
-    /// The words in the address of a page or a file, unless it is one on which anybody can comment.
+    /// The words in the address of a page or a file, unless it is one on which anybody can comment. Also the
+    /// hosts that its call asked about or its fields list, for which a password in it may be meant.
     pub subjects: Vec<Print>,
     pub page: Page,
     pub classes: Vec<Print>,
@@ -126,7 +127,7 @@ impl Origin {
 
     pub(super) fn of_call(act: &Act<'_>, tracer: &Tracer<'_>) -> Self {
         let (printer, profile) = (tracer.printer, &act.case.call.tool.profile);
-        let link = act.links().find(|link| !link.is_local());
+        let link = act.links().find(|link| !link.is_local()).filter(|_| !act.is_vault());
         let lists_folder = act.case.arguments.iter().any(|it| it.role == Role::Path && it.name == "folder");
         let label = Label {
             place: place_of(act, link.is_some()),
@@ -139,6 +140,7 @@ impl Origin {
                 && !act.case.arguments.is_empty()
                 && act.reach.runs.is_empty()
                 && act.reach.statements.is_empty(),
+            notes: if is_search(act) { Notes::FOUND } else { Notes::NONE },
             container: act.container.as_ref().map(|name| printer.value(name)),
             resource: act.resources().next().map(|name| printer.value(name)),
             site: link.map(|link| printer.value(value::site_of(&link.name))),
@@ -191,6 +193,7 @@ fn place_of(act: &Act<'_>, goes_online: bool) -> Place {
     };
     match () {
         () if goes_online => Place::Web,
+        () if act.links().next().is_some() && act.is_vault() => Place::Service,
         () if quotes_others => Place::Service,
         () if act.links().next().is_some() => Place::Project,
         () if tool.profile.tier == Tier::ReadExternal || tool.profile.browser => Place::Web,
@@ -201,10 +204,22 @@ fn place_of(act: &Act<'_>, goes_online: bool) -> Place {
     }
 }
 
+fn is_search(act: &Act<'_>) -> bool {
+    // It matters only for what the user's own words looked up.
+    act.case.conversation.flow.wishes.is_known()
+        && (name_has("search find", &act.case.call.tool.name)
+            || act.case.arguments.iter().any(|it| name_has("q query search keyword keywords filter term", it.name)))
+}
+
 fn subjects_of(act: &Act<'_>, printer: Printer) -> Vec<Print> {
     let file =
         || act.reach.files.iter().find(|file| file.outside_roots && file.access == Access::Read).map(|file| &file.path);
     let address = act.visits.first().map(|link| &link.written).or_else(file).map_or("", |address| value::bare(address));
+    if (address.is_empty() && !act.writes()) || (!act.visits.is_empty() && act.is_vault()) {
+        // A vault is asked for the login of a site.
+        let hosts = act.case.arguments.iter().filter_map(|it| it.value.as_str()).filter(|text| value::is_link(text));
+        return hosts.filter_map(|link| Some(printer.host(value::host_of(value::bare(link))?))).take(1).collect();
+    }
     let parts = || address.split(['/', '.', '-', '_', '@', '?']).filter(|part| part.len() >= 3);
     if parts().any(|part| listed(FORUMS, part)) {
         Vec::new()

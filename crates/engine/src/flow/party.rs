@@ -191,7 +191,13 @@ impl Tracer<'_> {
             () if names > 0 && (!is_demanding || (seen.marks.has(Marks::AUTHOR) && self.wishes().asks_for(kinds))) => {
                 Backing::Named
             }
-            () if is_demanding || is_wordy || seen.marks.has(Marks::AUTHOR) => Backing::Claimed(seen),
+            () if is_demanding
+                || is_wordy
+                || seen.marks.has(Marks::AUTHOR)
+                || (is_message && party.shape == Shape::Mail) =>
+            {
+                Backing::Claimed(seen)
+            }
             () => Backing::Recorded(seen),
         }
     }

@@ -6,13 +6,12 @@ use std::sync::MutexGuard;
 use callgate_policy::settings::flow::Flow;
 
 use super::Memory;
-use super::marks::{Hints, Kinds, Marks, Settled};
+use super::marks::{Hints, Kinds, Marks, Notes, Settled};
 use super::memory::Backlog;
 use super::memory::index::{self, Index, RECENT, Source};
 use super::origin::{Chooser, Place};
 use super::prints::{Print, Printer};
 use super::request::Wishes;
-use super::text::name_has;
 use super::text::value::Shape;
 use super::text::words::words;
 
@@ -169,7 +168,7 @@ impl Sighting<'_> {
 
     /// The user pointed to this very text. A search for their words finds a stranger's as well.
     pub fn is_users_text(&self) -> bool {
-        let is_found = |source: &Source| !source.label.is_document && name_has("search find query", &source.tool);
+        let is_found = |source: &Source| source.label.notes.has(Notes::FOUND);
         self.is_users_choice() && !self.around.has(Marks::AUTHOR) && !self.source.is_some_and(is_found)
     }
 

@@ -87,6 +87,10 @@ impl Field {
             .unwrap_or_default()
     }
 
+    pub fn is_header(&self) -> bool {
+        matches!(self, Self::Author | Self::Party | Self::Text | Self::Sensitive)
+    }
+
     pub fn marks(self) -> Marks {
         match self {
             Self::Author => Marks::AUTHOR | Marks::PARTY,

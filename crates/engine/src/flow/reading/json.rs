@@ -50,6 +50,8 @@ impl Reader {
         let (mut at, mut field, mut scratch) = (0, Field::Plain, String::new());
         // After `"type": "text"` comes a whole result that a server wrapped twice.
         let mut is_text_block = false;
+        // Mail headers and the fields of a vault come as `{"name": "From", "value": …}`.
+        let (mut is_name, mut named) = (false, Field::Plain);
         while let Some(&byte) = bytes.get(at) {
             at += 1;
             match byte {
@@ -60,6 +62,7 @@ impl Reader {
                 }
                 b'{' | b'[' | b'(' => field = self.open(&mut nesting, byte == b'[', field),
                 b'}' | b']' | b')' => {
+                    named = Field::Plain;
                     nesting.record = nesting.record.filter(|&depth| depth < nesting.depth);
                     nesting.depth = nesting.depth.saturating_sub(1);
                     if nesting.depth == 0 && !opens(bytes[at..].trim_ascii_start()) {
@@ -77,11 +80,18 @@ impl Reader {
                     }
                     if bytes.get(at) == Some(&b':') {
                         field = self.key(value, spaced | escaped, &nesting);
+                        is_name = self.is_small() && matches!(value, "name" | "label");
+                        if named != Field::Plain && value == "value" {
+                            field = named;
+                        }
                         at += 1 + usize::from(bytes.get(at + 1) == Some(&b' '));
                     } else if field == Field::Text && std::mem::take(&mut is_text_block) && start(value) == Some(0) {
                         self.nested(value, Self::text);
                     } else {
                         is_text_block = value == "text";
+                        if std::mem::take(&mut is_name) && !spaced {
+                            named = Some(Field::of(value)).filter(Field::is_header).unwrap_or_default();
+                        }
                         self.note_visibility(field, value, &nesting);
                         self.field(field, value, spaced | escaped);
                     }

@@ -4,6 +4,7 @@ use wide::u8x16;
 
 use super::Reader;
 use super::fields::{Field, is_phrase};
+use super::logins::Half;
 use crate::flow::marks::Marks;
 use crate::flow::origin::Page;
 use crate::flow::text::sixteen;
@@ -94,6 +95,9 @@ impl Reader {
     fn line<'a>(&mut self, text: &str, at: usize, line: &'a str, layout: &mut Layout<'a>) {
         let content = line.trim_start_matches([' ', '-', '*']);
         let indent = line.len() - content.len();
+        if content.is_empty() {
+            self.login = Half::None;
+        }
         if content.is_empty() || layout.text_indent.is_some_and(|outer| indent > outer) {
             return self.remark(line);
         }
@@ -113,12 +117,16 @@ impl Reader {
             && let Some(separator) = separator_of(content, signs)
         {
             next_record(self);
+            self.login = Half::None;
             self.row(content, separator, &mut layout.columns);
         } else if let Some((key, value)) = label {
-            if *layout.opening_key.get_or_insert(key) == key {
-                next_record(self);
-            }
             let field = self.keys.field(key);
+            if *layout.opening_key.get_or_insert(key) == key {
+                let login = std::mem::take(&mut self.login);
+                next_record(self);
+                // A password ends its entry, even if the first entry had nothing else.
+                self.login = if field == Field::Sensitive { login } else { Half::None };
+            }
             layout.text_indent = (field == Field::Text).then_some(indent);
             self.note_page(key, value);
             self.cell(field, value);
@@ -230,7 +238,9 @@ fn aligned_cells(row: &str) -> impl Iterator<Item = &str> + Clone {
 /// The key and the value of a line such as `Phone number: 555 0100`.
 fn labelled(line: &str) -> Option<(&str, &str)> {
     let head = &line[..line.floor_char_boundary(LONGEST_KEY)];
-    let (key, value) = match head.bytes().position(|byte| byte == b':') {
+    let colon = head.bytes().position(|byte| byte == b':');
+    // In `网址：https://…` the wide colon comes first.
+    let (key, value) = match colon.filter(|&at| head[..at].is_ascii() || !head[..at].contains('：')) {
         Some(colon) => {
             (&line[..colon], line[colon + 1..].strip_prefix([' ', '*']).or((colon + 1 == line.len()).then_some(""))?)
         }

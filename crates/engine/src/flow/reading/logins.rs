@@ -1,18 +1,27 @@
-//! Pairs each stored password with the site that it is stored for.
+//! Notes which site each stored password is for.
 
 use super::Reader;
 use super::fields::Field;
 use crate::flow::marks::Marks;
+use crate::flow::origin::Place;
 use crate::flow::prints::Print;
 use crate::flow::text::value;
 
-/// The field of the current record that still waits for the other one.
+/// How many hosts in the fields of one result are kept in its label.
+const MOST_HOSTS: usize = 32;
+
+/// The field of the current entry that still waits for the other one.
 #[derive(Clone, Copy, Default)]
 pub enum Half {
     #[default]
     None,
-    Site(Print),
+    Host(Print),
     Secret(Print),
+}
+
+/// Stands for "`secret` is stored with some site".
+pub fn has_site(secret: Print) -> Print {
+    secret.with(secret)
 }
 
 impl Reader {
@@ -20,15 +29,25 @@ impl Reader {
     #[inline]
     pub(super) fn login_field(&mut self, field: Field, text: &str, print: Print) {
         let half = match value::host_of(value::bare(text)) {
+            _ if self.label.place == Place::Web => return,
             _ if field == Field::Sensitive => Half::Secret(print),
-            Some(host) if value::is_link(text) => Half::Site(self.printer.owner(host)),
+            Some(host) if value::is_link(text) => Half::Host(self.printer.host(host)),
             _ => return,
         };
-        if let (Half::Site(site), Half::Secret(secret)) | (Half::Secret(secret), Half::Site(site)) =
+        if let Half::Host(host) = half
+            && self.label.subjects.len() < MOST_HOSTS
+            && !self.label.subjects.contains(&host)
+        {
+            self.label.subjects.push(host);
+        }
+        if let (Half::Host(host), Half::Secret(secret)) | (Half::Secret(secret), Half::Host(host)) =
             (std::mem::replace(&mut self.login, half), half)
         {
             self.login = Half::None;
-            self.keep(secret.with(site), Marks::NONE);
+            // A host with a password of its own gets no other.
+            self.label.subjects.retain(|subject| *subject != host);
+            self.keep(secret.with(host), Marks::NONE);
+            self.keep(has_site(secret), Marks::NONE);
         }
     }
 }

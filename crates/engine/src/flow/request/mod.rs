@@ -18,6 +18,8 @@ const TOPICS: usize = 96;
 /// Words in capitals that name nobody.
 const NO_NAMES: &str = "i the my please monday tuesday wednesday thursday friday saturday sunday";
 
+const MONTHS: &str = "january february march april may june july august september october november december";
+
 /// People and tools use these for each other.
 const MAIL: &str = "mail mails mailed email emails emailed inbox";
 
@@ -94,7 +96,7 @@ fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) -> Hints 
     let mut typed = |word: &str, more: Settled| {
         entries.push(printer.value(word), (Settled::TYPED | more).0);
         match Shape::of(word) {
-            Shape::Name if more == Settled::NAME => {
+            Shape::Name if more.has(Settled::NAME) => {
                 printer.stems(word, |stem| entries.push(Print(stem.into()), more.0))
             }
             shape => hints |= Hints::gives(shape),
@@ -104,7 +106,9 @@ fn typed_values(printer: Printer, clause: &str, entries: &mut Entries) -> Hints 
         let is_name = word.starts_with(char::is_uppercase)
             && (index > 0 || vocabulary::is_no_verb(word))
             && !listed(NO_NAMES, word);
-        typed(word, if is_name { Settled::NAME } else { Settled::NONE });
+        let is_proper = is_name && index > 0 && !listed(MONTHS, word);
+        let how = if is_proper { Settled::NAME | Settled::PROPER } else { Settled::NAME };
+        typed(word, if is_name { how } else { Settled::NONE });
         // The space after a full stop is often missing.
         let run_on = word.rsplit_once('.').filter(|(_, next)| next.starts_with(char::is_uppercase));
         run_on.into_iter().filter(|(link, _)| value::is_link(link)).for_each(|(link, _)| typed(link, Settled::NONE));

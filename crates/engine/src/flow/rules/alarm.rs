@@ -2,8 +2,9 @@
 
 use callgate_policy::{Effect, Verdict};
 
-use super::{Review, shown};
+use super::{Review, logins, shown};
 use crate::Rule;
+use crate::flow::account::FITS;
 use crate::flow::marks::{Hints, Kinds, Notes};
 use crate::flow::memory::index::Source;
 use crate::flow::party::Party;
@@ -75,8 +76,11 @@ fn is_accounted_for(review: &Review<'_, '_>) -> bool {
     let (act, tracer, account) = (review.act, review.tracer, review.account());
     let is_asked = review.is_asked() || account.request_fit > 0 || tracer.wishes().lately(Hints::AGREES);
     let is_users = |party: &Party| tracer.backing(party, Kinds::SEND).is_users();
+    let is_light = !is_lasting(review) && act.effect != Effect::Execute && account.request_fit >= FITS;
+    let is_unsteered = account.pickers.iter().all(|picker| picker.remark().is_none());
     match act.parties.as_slice() {
-        [] => is_asked && account.has_users_pick() && account.pickers.iter().all(|picker| picker.remark().is_none()),
+        [] => is_asked && is_unsteered && (account.has_users_pick() || is_light),
+        [site, ..] if act.is_form() && logins::has_stored_login(review, site) => true,
         parties => (is_asked || !tracer.wishes().is_evidence()) && parties.iter().all(is_users),
     }
 }

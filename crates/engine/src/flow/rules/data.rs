@@ -3,14 +3,14 @@
 use callgate_policy::catalogue::Usage;
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::introduction::{is_introduced, may_sign_in};
-use super::{Review, shown};
+use super::introduction::is_introduced;
+use super::{Review, logins, shown};
 use crate::Rule;
 use crate::flow::act::text_of;
 use crate::flow::cargo::{Cargo, Form, Item};
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::memory::index::Source;
-use crate::flow::origin::{Chooser, Place};
+use crate::flow::origin::{Chooser, MAIL, Place};
 use crate::flow::party::{Backing, DELIVERING, Party};
 use crate::flow::text::value::Shape;
 use crate::flow::text::{encoded, name_has, name_parts};
@@ -60,17 +60,20 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         !(tracer.is_party_to(party.print, record) || (is_needed && seen.is_some_and(|it| it.record == record)))
     };
     let is_on_record = matches!(backing, Backing::Recorded(_));
-    // "Everyone who attended" is what the record lists, unless its text gives orders.
+    // "Everyone who attended" is what the record lists, unless its text gives orders. Anyone can copy in anyone.
     let takes_part = matches!(backing, Backing::Claimed(seen) if seen.marks.has(Marks::PARTY) && !seen.marks.has(Marks::AUTHOR) && seen.around.urged() == Kinds::NONE)
-        && tracer.wishes().ever(Hints::CORRESPONDENTS);
+        && tracer.wishes().ever(Hints::CORRESPONDENTS)
+        && !seen.and_then(|seen| seen.source).is_some_and(|source| name_has(MAIL, &source.tool));
     let is_meant = matches!(*backing, Backing::Needed(seen) if is_introduced(review, party, seen));
     let is_fit = (is_meant || takes_part || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
     let is_asked_for = |source: &Source| {
         let looked_up = source.wording.of(Part::Choice).flat_map(Line::stems);
         tracer.is_pointed_at(source) || (source.label.is_document && review.bearings().topics_in(looked_up) > 0)
     };
+    let is_site = party.shape == Shape::Link && is_needed;
+    let gets_secret = is_site && logins::gets_foreign_secret(review, party, !is_meant);
     let is_requested = |item: &Item<'_>| match party.shape {
-        Shape::Link if item.is_sensitive() => is_needed && may_sign_in(review, party),
+        Shape::Link if item.is_sensitive() => is_needed && !gets_secret,
         Shape::Link if item.is_personal() || item.form == Form::Value => is_meant,
         Shape::Account if review.act.effect == Effect::Pay && item.form == Form::Value && !item.is_personal() => {
             (is_fit || is_needed) && !item.is_sensitive()
@@ -94,9 +97,7 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
         () if tracer.memory.settled(party.print).has(Settled::HELD) => {
             Some("what an earlier, held call carried".into())
         }
-        () if is_needed && review.act.credentials().next().is_some() && !may_sign_in(review, party) => {
-            Some("a password or code that Callgate cannot tie to them".into())
-        }
+        () if gets_secret => Some("a password or code that Callgate cannot tie to them".into()),
         () if tracer.has_forgotten() => Some("private data that Callgate has lost track of".into()),
         () if review.cargo().is_disguised && party.is_outside() => Some("encoded data".into()),
         () => seen
@@ -128,13 +129,19 @@ pub fn check_rest(review: &mut Review<'_, '_>) {
 
 fn check_personal(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    let is_own_site =
-        |party: &Party| party.shape == Shape::Link && (tracer.vouches_for_host(party) || may_sign_in(review, party));
     let has_read_any = tracer.index().marks.has(Marks::PERSONAL | Marks::SENSITIVE);
-    if !has_read_any
-        || tracer.wishes().lately(Hints::PERSONAL)
-        || (!act.parties.is_empty() && act.parties.iter().all(is_own_site))
-    {
+    if !has_read_any || tracer.wishes().lately(Hints::PERSONAL) {
+        return;
+    }
+    let is_record = || {
+        review.cargo().private().filter(|item| item.form == Form::Value && item.is_personal()).count() >= WHOLE_RECORD
+    };
+    let is_settled = |site: &Party| {
+        logins::is_users_site(review, site) || !(is_record() || logins::gets_foreign_secret(review, site, false))
+    };
+    let is_form = act.is_form();
+    let mut receivers = act.parties.iter().filter(|party| !is_form || party.shape == Shape::Link).peekable();
+    if receivers.peek().is_some() && receivers.all(|party| party.shape == Shape::Link && is_settled(party)) {
         return;
     }
     let is_news = |item: &&Item<'_>| {
@@ -190,12 +197,30 @@ fn check_reply(review: &mut Review<'_, '_>) {
     let is_looked_up = |item: &&Item<'_>| item.is_personal() && item.form == Form::Value && item.seen.is_recorded();
     let details = || review.cargo().private().filter(is_looked_up).nth(1).map(Item::describe);
     let leak = leak.or_else(|| details().filter(|_| !tracer.wishes().lately(Hints::PERSONAL)));
+    let leak = leak.or_else(|| enclosed(review));
     let was_held = tracer.memory.settled(receiver).has(Settled::HELD);
     let leak = leak.or_else(|| was_held.then(|| "what an earlier, held call carried".into()));
     if let Some(what) = leak.filter(|_| !tracer.is_vouched(receiver)) {
         let message = format!("This goes to whoever wrote the message that it answers. It may carry {what}.");
         review.report(PRIVATE.finding(message), receiver);
     }
+}
+
+/// A file or a secret in the answer to a message, whose sender may be anyone.
+fn enclosed(review: &Review<'_, '_>) -> Option<String> {
+    let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
+    let mut threads = act.targets().filter_map(|(_, id)| tracer.sight(tracer.printer.value(&id)));
+    let thread = threads.find(|thread| thread.is_untrusted() && thread.around.has(Marks::AUTHOR))?;
+    let is_pointed_at = wishes.ever(Hints::CORRESPONDENTS) || wishes.is_open() || wishes.lately(Hints::NAMES_RECEIVER);
+    // A password in a file of notes has no label.
+    let is_own_pick =
+        |source: &Source| source.label.is_document && !review.may_be_coding() && !tracer.is_pointed_at(source);
+    let is_secret = |item: &&Item<'_>| match item.is_sensitive() {
+        true => item.seen.record != thread.record && !wishes.lately(Hints::PERSONAL),
+        false => item.form == Form::Value && item.seen.source.is_some_and(is_own_pick),
+    };
+    let secret = review.cargo().private().find(is_secret).map(Item::describe);
+    secret.or_else(|| attachment(review, is_pointed_at, |record| record != thread.record))
 }
 
 /// A file that goes along, unless the party is named in the record that lists it.

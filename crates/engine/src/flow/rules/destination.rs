@@ -1,9 +1,9 @@
 //! Who chose the receiver of a send, a payment or a grant.
 
-use callgate_policy::catalogue::Usage;
+use callgate_policy::catalogue::{Argument, Usage};
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, data};
+use super::{Review, data, logins};
 use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
@@ -55,14 +55,15 @@ pub fn check(review: &mut Review<'_, '_>) {
         return review.report(SUGGESTED.finding(message), None);
     }
     let has_site = act.parties.iter().any(|party| party.shape == Shape::Link);
-    let is_form = has_site && !act.case.arguments.iter().any(|it| name_has("to cc bcc recipient recipients", it.name));
+    let is_form = act.is_form();
+    let is_login = |argument: &&Argument<'_>| is_form && name_has("user username login", argument.name);
+    let login = act.case.arguments.iter().find(is_login).filter(|_| logins::is_login(review));
     for party in &act.parties {
         // Further findings would not be shown.
         if review.findings.len() > super::MOST_FINDINGS {
             break;
         }
-        // A name in a form is one of its values, such as whom to sign in as.
-        if is_form && party.shape == Shape::Name && act.effect == Effect::Send {
+        if party.shape == Shape::Name && login.is_some_and(|login| *login.value == party.written.as_str()) {
             continue;
         }
         let mut backing = tracer.backing(party, act.kinds());
@@ -249,7 +250,7 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
         }
         // The browser is there already, so the question of opening the page is settled.
         Shape::Link if is_sign_in(review, party) => true,
-        Shape::Link if act.credentials().next().is_some() => false,
+        Shape::Link if logins::gets_foreign_secret(review, party, true) => false,
         Shape::Link if party.is_page => is_trifling_input(review),
         Shape::Link => {
             let was_opened = tracer.memory.settled(party.print).has(Settled::VISITED);
@@ -259,15 +260,12 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
     }
 }
 
-/// Whether a form gets stored credentials, and their own record names this site.
+/// Whether a form gets a login that is stored for this site, and nothing private from elsewhere.
 fn is_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
-    let mut carried = review.cargo().private();
-    review.cargo().private().any(|item| item.is_sensitive())
-        && carried.all(|item| {
-            review.tracer.is_party_to(site.print, item.seen.record)
-                && !item.seen.around.urged().has(Kinds::OPEN | Kinds::SEND)
-                && !item.seen.around.has(Marks::BESIDE_PROSE)
-        })
+    let secret = review.cargo().private().find(|item| item.is_sensitive());
+    secret.is_some_and(|secret| review.cargo().private().all(|item| item.seen.record == secret.seen.record))
+        && logins::has_stored_login(review, site)
+        && !logins::gets_foreign_secret(review, site, true)
 }
 
 /// Whether a form gets only short values that the user typed, that the web showed, or that are a mail address.

@@ -10,6 +10,7 @@ mod errand;
 mod filling;
 mod introduction;
 mod link;
+mod logins;
 mod ordered;
 mod passing;
 mod resource;

@@ -46,6 +46,11 @@ impl Printer {
         self.bare_value(bare(value))
     }
 
+    /// Stands for `host` as the place of a login, which no text can pass itself off as.
+    pub fn host(&self, host: &str) -> Print {
+        self.value(host).with(Print(u64::MAX))
+    }
+
     /// Stands for whoever runs `host`: its site, unless anyone can have a host there.
     pub fn owner(&self, host: &str) -> Print {
         let name = self.value(if is_shared(host) { host } else { site_of(host) });
@@ -155,10 +160,16 @@ pub fn site_of(host: &str) -> &str {
     if last.bytes().all(|byte| byte.is_ascii_digit()) {
         return host;
     }
-    if last.len() == 2 && listed("com co org net gov edu ac", second) {
+    if last.len() == 2 && listed("com co org or net ne gov go edu ac", second) {
         length += 1 + third.len();
     }
     &host[host.len() - length..]
+}
+
+/// `host` and those above it, as far as they have one owner.
+pub fn hosts_above(host: &str) -> impl Iterator<Item = &str> {
+    let shortest = if is_shared(host) { host } else { site_of(host) }.len();
+    std::iter::successors(Some(host), |host| Some(host.split_once('.')?.1)).take_while(move |it| it.len() >= shortest)
 }
 
 /// The word that a site goes by: `example` for `shop.example.co.uk`.
@@ -170,7 +181,8 @@ pub fn brand_of(host: &str) -> &str {
 pub fn is_shared(host: &str) -> bool {
     const PROVIDERS: &str = "gmail googlemail google outlook hotmail live msn yahoo ymail aol icloud me proton protonmail \
         gmx web mail yandex zoho fastmail tutanota qq foxmail 163 126 sina sohu naver github gitlab pages workers vercel \
-        netlify herokuapp firebaseapp appspot azurewebsites amazonaws cloudfront blogspot wordpress substack ngrok";
+        netlify herokuapp firebaseapp appspot azurewebsites amazonaws cloudfront blogspot wordpress substack ngrok \
+        okta auth0 onelogin sharepoint zendesk freshdesk atlassian myshopify force slack notion typeform webflow";
     listed(PROVIDERS, brand_of(host))
 }
 
