@@ -49,9 +49,10 @@ fn in_page(page: &str, text: &str) -> Vec<Example> {
             _ => add(code, ""),
         }
     }
-    // Running text also names these programs as what an agent might run.
-    let is_ours = |span: &&str| is_installer(span) && (span.contains("callgate") || span.ends_with(" ."));
-    spans(text).filter(is_ours).for_each(|span| add(span, ""));
+    // These pages quote the commands of agents and servers. Two words, as in `cargo test`, are only a name.
+    if !["shell.md", "vetting.md"].contains(&page) {
+        spans(text).filter(|span| is_installer(span) && span.split(' ').count() > 2).for_each(|span| add(span, ""));
+    }
     found
 }
 

@@ -64,6 +64,8 @@ fn python_packages(page: &mut Page, clone: &Path) {
         page.set(name, root.join(name).display());
     }
 
+    // An older pip takes no URL without a host.
+    page.swap("URL", format!("file://localhost{}", clone.display()));
     run_in(page, &project, "pip install \"callgate @");
     works(page, "python", &["--module"], &bin.join("callgate"));
     let import = |page: &Page| page.shell("python -c 'import callgate.langchain, callgate.mcp'").output().unwrap();
@@ -89,7 +91,11 @@ fn container() {
         return page.skip_rest();
     }
     let root = page.scratch.root.clone();
-    let storage = format!("[storage]\ndriver = 'vfs'\ngraphroot = '{0}/images'\nrunroot = '{0}/run'", root.display());
+    let storage = format!(
+        "[storage]\ndriver = 'overlay'\ngraphroot = '{0}/images'\nrunroot = '{0}/run'\n\
+         [storage.options.overlay]\nskip_mount_home = 'true'",
+        root.display()
+    );
     let storage = page.scratch.write("storage.conf", storage);
     page.set("CONTAINERS_STORAGE_CONF", storage.display()).set("BUILDAH_ISOLATION", "chroot");
     let recipe = fs::read_to_string(repository().join("Containerfile")).unwrap();
@@ -99,8 +105,8 @@ fn container() {
         &mut page
             .shell(&format!("c=$(buildah from scratch); buildah add $c {debian:?} /; buildah commit --rm $c {base}")),
     );
-    page.scratch.write("stage/source/target/release/callgate", "");
-    fs::copy(PROGRAM, root.join("stage/source/target/release/callgate")).unwrap();
+    let built = page.scratch.write("stage/source/target/release/callgate", "");
+    finish(&mut page.shell(&format!("strip -o {built:?} {PROGRAM:?}; chmod +x {built:?}")));
     let build = format!("buildah build --pull-never --build-context build={:?}", root.join("stage"));
     run_in(page.swap("docker build", build), repository(), "docker build");
 
@@ -116,8 +122,7 @@ fn container() {
     drop(gateway);
     assert_eq!(served.wait(), Some(0));
 
-    let log = root.join("volumes/callgate/log.db");
-    assert_eq!(std::os::unix::fs::MetadataExt::uid(&log.metadata().unwrap()), 10001);
+    finish(&mut page.shell("find .. -name log.db -printf '%P of %U\n'")).says("volumes/callgate/log.db of 10001");
 }
 
 /// The process inside the container. Dropping it does what `docker stop` does.
@@ -165,6 +170,11 @@ fn docker_run(page: &mut Page, part: &str) -> Command {
         if !folder.exists() {
             let inside = buildah(&["mount", container.trim()]).stdout.trim().to_owned() + place.trim_end_matches(":ro");
             finish(&mut page.shell(&format!("mkdir -p ../volumes; cp -a {inside:?} {folder:?}")));
+            buildah(&["umount", container.trim()]);
+        }
+        // Buildah may otherwise mount a volume of its own there in place of this one.
+        if config["Volumes"].get(place).is_some() {
+            buildah(&["config", "--volume", &format!("{place}-"), container.trim()]);
         }
         command.args(["-v", &format!("{}:{place}", folder.display())]);
     }
