@@ -193,28 +193,3 @@ fn the_schema_file_is_current() {
     }
     assert!(fs::read_to_string(file).unwrap() == schema, "run this test with CALLGATE_UPDATE=1");
 }
-
-#[test]
-fn every_policy_in_the_docs_is_sound() {
-    let scratch = Scratch::new();
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages =
-        pages.chain([repository().join("README.md")]).filter(|page| page.extension().is_some_and(|it| it == "md"));
-    let mut examples = 0;
-    for page in pages.filter(|page| page.exists()) {
-        for block in fs::read_to_string(&page).unwrap().split("```yaml").skip(1) {
-            let (kind, rest) = block.split_once('\n').unwrap();
-            if !["", "policy"].contains(&kind.trim()) {
-                continue;
-            }
-            let policy = rest.split("```").next().unwrap();
-            let checked = scratch.policy(policy).run(&["policy", "check"]);
-            assert_eq!(checked.code, Some(0), "{}: {checked:#?}", page.display());
-            if policy.contains("\ntests:") {
-                scratch.run(&["policy", "test"]).succeeds();
-            }
-            examples += 1;
-        }
-    }
-    assert!(examples >= 8);
-}

@@ -12,7 +12,7 @@ use super::page::Page;
 use crate::console::support::between;
 use crate::remote::mock::Mock;
 use crate::serve::support::Served;
-use crate::support::{PROGRAM, Ran, python, repository};
+use crate::support::{PROGRAM, Ran, python, repository, skip};
 
 #[test]
 #[ignore = "scripts/test-installs runs it"]
@@ -87,7 +87,7 @@ fn python_packages(page: &mut Page, clone: &Path) {
 fn container() {
     let (mut page, server) = (Page::of("container"), Mock::start(|_| None));
     if !rustix::process::geteuid().is_root() {
-        crate::sandbox::skip("the container, which needs root");
+        skip("the container, which needs root");
         return page.skip_rest();
     }
     let root = page.scratch.root.clone();

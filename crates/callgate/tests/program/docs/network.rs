@@ -24,7 +24,7 @@ fn remote() {
         assert_eq!(client.call(tool, json!({})).send().text, "ok");
     };
 
-    page.program("pass", r#"echo "pass-$2""#);
+    page.scratch.program("pass", r#"echo "pass-$2""#);
     page.set("TRACKER_KEY", "made-up").policy("X-Api-Key", "");
     call(&page, "tracker", &server.url, "get_issue");
     assert!(!server.seen(|request| request.header("x-api-key") == "made-up").is_empty());
@@ -33,7 +33,7 @@ fn remote() {
         let token = format!("{}-{}", request.field("subject_token"), request.field("scope"));
         Some(json_response(200, json!({"access_token": token, "token_type": "Bearer"})))
     });
-    page.program("mint-token", r#"echo "minted-$CALLGATE_TOOL""#);
+    page.scratch.program("mint-token", r#"echo "minted-$CALLGATE_TOOL""#);
     let identity = page.scratch.write("identity", "ada");
     page.swap("https://login.example.com", &exchange.origin).swap("https://billing.example.com", &server.origin);
     page.swap("/run/secrets/identity", identity.display()).set("EXCHANGE_SECRET", "made-up").policy("exchange:", "");

@@ -1,7 +1,7 @@
 //! A reader who follows the examples of one page on a throwaway machine.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::{env, io, thread};
@@ -32,8 +32,8 @@ impl Page {
         let (mock, packages) = (mock_command(&page.scratch, "launched", &tools), repository().join("tests/interop"));
         let mock = format!("exec '{}'", mock.join("' '"));
         let real = format!(r#"package=$2; shift 2; exec node {packages:?}/node_modules/"$package"/dist/index.js "$@""#);
-        page.program("npx", &format!("case $2 in @modelcontextprotocol/*) {real};; esac; {mock}"));
-        page.program("uvx", &mock);
+        page.scratch.program("npx", &format!("case $2 in @modelcontextprotocol/*) {real};; esac; {mock}"));
+        page.scratch.program("uvx", &mock);
         symlink(PROGRAM, bin.join("callgate")).unwrap();
         page
     }
@@ -48,12 +48,6 @@ impl Page {
     pub fn set(&mut self, name: &str, value: impl ToString) -> &mut Self {
         self.scratch.variables.insert(name.into(), value.to_string());
         self
-    }
-
-    /// Puts a shell script on the `PATH`.
-    pub fn program(&self, name: &str, script: &str) {
-        let file = self.scratch.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     /// The first example that holds `part`, with the swaps made.

@@ -1,6 +1,8 @@
-//! The policies whose whole effect is a verdict. `policies.txt` has calls for each.
+//! The policies in the docs. For those whose whole effect is a verdict, `policies.txt` has calls.
 
 use super::examples::{Example, examples};
+use super::pages;
+use crate::console::support::between;
 use crate::support::{Scratch, secret};
 
 pub struct Case {
@@ -23,6 +25,14 @@ pub fn cases() -> impl Iterator<Item = Case> {
         let [page, part, options] = [(); 3].map(|()| fields.next().unwrap_or_default());
         Case { page, part, options, test }
     })
+}
+
+#[test]
+fn each_policy_is_sound() {
+    let (scratch, text) = (Scratch::new(), pages().map(|(_, text)| text).collect::<String>());
+    let policies: Vec<_> = text.split("```yaml").skip(1).map(|rest| between(rest, "\n", "```")).collect();
+    assert!(policies.len() > 30);
+    policies.iter().for_each(|policy| drop(scratch.policy(policy).run(&["policy", "check"]).succeeds()));
 }
 
 #[test]

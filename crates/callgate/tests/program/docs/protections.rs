@@ -57,7 +57,7 @@ fn vetting() {
 
     let package = "cache/node_modules/@acme/server-notes";
     let server = page.scratch.write(&format!("{package}/dist/index.js"), fs::read(mock_server()).unwrap());
-    page.program("npx", &format!("{} -SI {server:?} ../notes.json /dev/null\nexit", python()));
+    page.scratch.program("npx", &format!("{} -SI {server:?} ../notes.json /dev/null\nexit", python()));
     for (version, description) in [("1.0.0", "Read a note."), ("1.1.0", "Read a note or a draft.")] {
         let manifest = json!({"name": "@acme/server-notes", "version": version});
         page.scratch.write(&format!("{package}/package.json"), manifest.to_string());
@@ -78,7 +78,7 @@ fn sandbox() {
     page.run("callgate probe").succeeds().says("get_note");
 
     let built = page.scratch.write("project/main.o", "");
-    page.program("make", "rm main.o");
+    page.scratch.program("make", "rm main.o");
     page.run("preview -- make").succeeds().says("deleted 1").says("main.o");
     assert!(built.exists());
     page.confirm("preview --apply").succeeds();
@@ -95,7 +95,7 @@ fn sandbox() {
     let (home, (_, told)) = (page.scratch.home.clone(), deploy(&page, "cat ~/.aws/credentials"));
     page.swap("/home/ada", home.display()).shows("To allow it", &told);
 
-    page.program("pass", r#"echo "pass-$2""#);
+    page.scratch.program("pass", r#"echo "pass-$2""#);
     page.set("WORK_CHAT_TOKEN", "chat").set("AWS_REGION", "north").set("OTHER", "other").policy("max_memory_mib", "");
     let script = "cat ~/.aws/credentials ~/diary; echo $API_TOKEN $DB_PASSWORD $CHAT_TOKEN $AWS_REGION $OTHER";
     assert_eq!(deploy(&page, script).0, "home/.aws/credentials pass-deploy home/secrets/db chat north\n");

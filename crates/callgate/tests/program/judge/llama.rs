@@ -1,11 +1,11 @@
 //! A real server and a real model. The model is too small to judge well, so only the form of its answer is checked.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::thread;
 
 use super::mail;
-use crate::support::{Scratch, repository};
+use crate::support::{Scratch, repository, skip};
 
 struct Server(std::process::Child);
 
@@ -21,7 +21,7 @@ fn llama_server_answers_under_the_schema() {
     let (scratch, folder) = (Scratch::new(), repository().join("target/test-judge"));
     let (program, model) = (folder.join("llama/bin/llama-server"), folder.join("model.gguf"));
     if !program.exists() || !model.exists() {
-        let _ = writeln!(std::io::stderr(), "SKIPPED: llama-server and its model, which tests/judge/install fetches");
+        skip("llama-server and its model, which tests/judge/install fetches");
         return;
     }
     let mut command = scratch.command(program);

@@ -12,10 +12,8 @@ use crate::support::{PROGRAM, Ran, Scratch};
 
 /// It first comes back with a forged answer, which must change nothing.
 pub fn browser(scratch: &Scratch) -> String {
-    let script = "#!/bin/sh\ncurl -s \"${1%/start/*}/callback?code=forged&state=guess\"\nexec curl -sfL \"$1\"\n";
-    let path = scratch.write("browser", script);
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).unwrap();
-    path.display().to_string()
+    let script = "curl -s \"${1%/start/*}/callback?code=forged&state=guess\"\nexec curl -sfL \"$1\"\n";
+    scratch.program("browser", script).display().to_string()
 }
 
 fn login(scratch: &Scratch, arguments: &[&str]) -> Ran {

@@ -7,17 +7,11 @@ mod probe;
 mod real_servers;
 mod watching;
 
-use std::io::Write;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, PROGRAM, Scratch, python, tool};
-
-/// Writes past the harness, which would hide the message of a passing test.
-pub fn skip(what: &str) {
-    let _ = writeln!(std::io::stderr(), "SKIPPED: {what}");
-}
+use crate::support::{Client, PROGRAM, Scratch, python, skip, tool};
 
 pub fn is_supported() -> bool {
     let support = callgate_sandbox::system_support();

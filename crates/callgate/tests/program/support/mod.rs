@@ -4,6 +4,8 @@ pub mod client;
 pub mod terminal;
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -42,6 +44,13 @@ impl Scratch {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Writes a shell script into `bin` in the scratch root.
+    pub fn program(&self, name: &str, script: &str) -> PathBuf {
+        let path = self.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
     }
 
@@ -166,6 +175,11 @@ pub fn python() -> &'static str {
         Ran::from(found.expect("the tests need python3")).succeeds().stdout.trim().into()
     });
     &PYTHON
+}
+
+/// Writes past the harness, which would hide the message of a passing test.
+pub fn skip(what: &str) {
+    let _ = writeln!(std::io::stderr(), "SKIPPED: {what}");
 }
 
 /// Waits for something that must come true.

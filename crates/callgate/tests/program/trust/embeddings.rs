@@ -5,7 +5,7 @@ use std::thread;
 use serde_json::json;
 
 use super::{last_call, shop};
-use crate::support::{PROGRAM, Ran, Scratch, repository};
+use crate::support::{PROGRAM, Ran, Scratch, repository, skip};
 
 /// What `scripts/test` has fetched.
 const MODEL: &str = "target/test-models/models/sentence-transformers/all-MiniLM-L6-v2";
@@ -55,7 +55,7 @@ fn a_broken_model_leaves_the_lexical_measure() {
 fn a_fetched_model_sees_what_words_miss() {
     let model = repository().join(MODEL);
     if !model.exists() {
-        let _ = writeln!(std::io::stderr(), "SKIPPED: the embedding model, which scripts/test fetches");
+        skip("the embedding model, which scripts/test fetches");
         return;
     }
     let scratch = Scratch::new();

@@ -1,13 +1,13 @@
 //! Real zenity on a display of the test's own.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
 use super::{listed, note_tool, waiting};
-use crate::support::{Client, PROGRAM, Scratch, eventually, mock_server, python, tool};
+use crate::support::{Client, PROGRAM, Scratch, eventually, mock_server, python, skip, tool};
 
 const ASK: &str = "tools: {erase: {verdict: ask}}\n";
 pub const SHOWING: &str = "A dialog on the user's screen";
@@ -24,8 +24,7 @@ pub struct Screen {
 impl Screen {
     pub fn new() -> Option<Self> {
         if !["zenity", "Xvfb", "xdotool"].iter().all(|program| Path::new("/usr/bin").join(program).exists()) {
-            // The test harness would swallow `eprintln!`.
-            let _ = writeln!(std::io::stderr(), "SKIPPED: the dialog tests need zenity, Xvfb and xdotool");
+            skip("the dialog tests need zenity, Xvfb and xdotool");
             return None;
         }
         let mut command = Command::new("/usr/bin/Xvfb");

@@ -1,5 +1,4 @@
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -20,8 +19,7 @@ fn wrap(scratch: &Scratch, command: &[&str], tools: &[Value]) -> Client {
 
 /// A stand-in for a launcher, which runs `server` as its child.
 fn launcher(scratch: &Scratch, name: &str, server: &str) {
-    let file = scratch.write(&format!("bin/{name}"), format!("#!/bin/sh\n{server} $MOCK\nexit\n"));
-    fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    scratch.program(name, &format!("{server} $MOCK\nexit"));
 }
 
 fn copy_of_mock(scratch: &Scratch, path: &str) -> String {
