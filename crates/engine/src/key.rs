@@ -70,7 +70,7 @@ fn write_canonical(value: &Value, out: &mut Vec<u8>) {
                 write_canonical(member, out);
             }
         }
-        scalar => out.extend(scalar.to_string().as_bytes()),
+        scalar => drop(serde_json::to_writer(&mut *out, scalar)),
     }
     out.push(b';');
 }

@@ -89,7 +89,7 @@ pub const QUEUE: Check = Check {
         let start = Chain::start(store.open_conversation("a", "ada", 0).unwrap());
         let mut chain = start.clone();
         store.others_wrote().unwrap();
-        assert!((0..3).all(|_| store.enqueue(&mut chain, &event).unwrap()));
+        assert!((0..3).all(|_| store.enqueue(&mut chain, &[&event]).unwrap()));
 
         let file = folder.path().join("log.db-queue");
         let mut bytes = fs::read(&file).unwrap();

@@ -30,8 +30,6 @@ pub struct Request<'a> {
     /// The W3C trace context that the client sent.
     pub traceparent: Option<&'a str>,
     pub sighting: Sighting<'a>,
-    /// A clean internal read may get its permit before it is recorded: the front calls [`Gate::finish_recording`].
-    pub overlaps: bool,
 }
 
 /// How the gate comes to see a call.
@@ -60,7 +58,6 @@ impl<'a> Request<'a> {
             vouches: true,
             traceparent: None,
             sighting: Sighting::Inline,
-            overlaps: false,
         }
     }
 }

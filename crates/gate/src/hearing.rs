@@ -203,7 +203,7 @@ impl<'a> Hearing<'a> {
         Ok(())
     }
 
-    /// Commits the decision. Only a read that may [overlap](Request::overlaps) is forwarded before that.
+    /// Commits the decision. Only a read that may [overlap](Gate::let_reads_overlap) is forwarded before that.
     pub(crate) fn record(
         &mut self,
         ledger: &mut Ledger,
@@ -241,8 +241,7 @@ impl<'a> Hearing<'a> {
             record.tier == Tier::ReadInternal && setting.is_none() && definition.is_none() && record.tally.is_empty();
         let event = Arc::new(Event { at: now, body: Body::Call(record), prints });
         let known = earlier.map(|earlier| earlier.seq).or(open_question);
-        let overlaps = self.request.overlaps && !self.gate.is_remote();
-        if overlaps
+        if let Some(gate) = self.gate.overlapping.get()
             && is_routine
             && verdict == Verdict::Allow
             && may_queue
@@ -250,10 +249,11 @@ impl<'a> Hearing<'a> {
             && ledger.can_queue(&event)
         {
             let permit = self.permit(source, Position::default());
-            ledger.unrecorded = Some(Unrecorded { event, ticket: permit.ticket.clone() });
+            ledger.unrecorded = Some(Unrecorded { event, ticket: permit.ticket.clone(), gate: gate.clone() });
+            ledger.timer.start();
             return Ok(Some(Ruling::Run(permit)));
         }
-        let seq = match known.or_else(|| may_queue.then(|| ledger.enqueue(&conversation.name, &event))?) {
+        let seq = match known.or_else(|| may_queue.then(|| ledger.enqueue(&conversation.name, [&event]))?) {
             Some(seq) => seq,
             None => {
                 self.gate.foreseen(&ledger.store, &conversation.name, &event);

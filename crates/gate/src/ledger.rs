@@ -27,7 +27,7 @@ pub(crate) struct Ledger {
     standing: (Standing, Chain, u64),
     pub(crate) bindings: HashMap<String, Bindings>,
     pub(crate) unrecorded: Option<Unrecorded>,
-    timer: Timer,
+    pub(crate) timer: Timer,
     /// The last write to the database failed.
     pub(crate) has_failed: bool,
     durable: bool,
@@ -198,13 +198,15 @@ impl Ledger {
     }
 
     /// As [`append`](Self::append), through the store's queue. `None` also means that the queue cannot be used.
-    pub(crate) fn enqueue(&mut self, name: &str, event: &Arc<Event>) -> Option<Seq> {
-        let is_usable = self.can_queue(event);
+    ///
+    /// Returns the position of the last of `events`.
+    pub(crate) fn enqueue<const N: usize>(&mut self, name: &str, events: [&Arc<Event>; N]) -> Option<Seq> {
+        let is_usable = events.iter().all(|event| self.can_queue(event));
         let loaded = self.loaded.current().get_mut(name).filter(|loaded| is_usable && loaded.epoch == self.epoch)?;
-        // A failure shows again when the event is appended instead.
-        self.store.enqueue(&mut loaded.chain, event).ok()?.then_some(())?;
+        // A failure shows again when the events are appended instead.
+        self.store.enqueue(&mut loaded.chain, &events.map(Arc::as_ref)).ok()?.then_some(())?;
         let seq = loaded.chain.seq();
-        self.loaded.absorb_later(name, event.clone());
+        events.into_iter().for_each(|event| self.loaded.absorb_later(name, event.clone()));
         if !self.store.is_in_memory() {
             self.timer.start();
         }

@@ -82,6 +82,8 @@ pub struct Gate {
     policies: Policies,
     key: OnceLock<Key>,
     ledgers: Ledgers,
+    /// This gate, if a read may go ahead of its record.
+    overlapping: OnceLock<std::sync::Weak<Self>>,
     vault: Mutex<restore::Vault>,
     observer: parking_lot::RwLock<Option<Arc<dyn Observer>>>,
     embedder: OnceLock<Box<dyn callgate_engine::trust::Embedder>>,
@@ -150,6 +152,7 @@ impl Gate {
             policies,
             key: OnceLock::new(),
             ledgers: Ledgers::new(None),
+            overlapping: OnceLock::new(),
             vault: Mutex::default(),
             observer: Default::default(),
             embedder: OnceLock::new(),

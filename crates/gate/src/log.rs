@@ -65,7 +65,16 @@ impl Gate {
 
     /// Drops what was folded from the log, which a panic may have left half done.
     pub fn reload(&self) {
-        self.ledgers.slots.iter().for_each(|slot| drop(slot.lock().take()));
+        for slot in &self.ledgers.slots {
+            let mut slot = slot.lock();
+            let unrecorded = slot.take().and_then(|ledger| ledger.unrecorded);
+            drop(slot);
+            if let Some(unrecorded) = unrecorded
+                && let Ok(mut ledger) = self.own_ledger()
+            {
+                self.commit(&mut ledger, unrecorded);
+            }
+        }
     }
 
     /// Does what the next call would otherwise wait for. For a thread that has just passed a message on.
@@ -119,7 +128,18 @@ impl Gate {
         self.lock(self.ledgers.of(conversation))
     }
 
+    /// As [`own_ledger_of`](Self::own_ledger_of), for a caller that sees to an [unrecorded](crate::overlap) read itself.
+    pub(crate) fn ledger_as_it_is(&self, conversation: &str) -> Result<MappedMutexGuard<'_, Ledger>> {
+        self.open_slot(self.ledgers.of(conversation))
+    }
+
     fn lock<'g>(&self, slot: &'g Slot) -> Result<MappedMutexGuard<'g, Ledger>> {
+        let mut ledger = self.open_slot(slot)?;
+        self.commit_unrecorded(&mut ledger);
+        Ok(ledger)
+    }
+
+    fn open_slot<'g>(&self, slot: &'g Slot) -> Result<MappedMutexGuard<'g, Ledger>> {
         let mut ledger = match MutexGuard::try_map(slot.lock(), Option::as_mut) {
             Ok(ledger) => ledger,
             Err(empty) => {
@@ -128,7 +148,6 @@ impl Gate {
                 MutexGuard::map(empty, |slot| slot.insert(opened))
             }
         };
-        self.commit_unrecorded(&mut ledger);
         ledger.loaded.make_room(MOST_LOADED_BYTES / self.ledgers.slots.len());
         ledger.set_durable(self.policy().settings.audit.survive_power_loss)?;
         Ok(ledger)

@@ -55,7 +55,7 @@ impl Gate {
         conversation: &Owned,
         event: &Arc<Event>,
     ) -> Result<(Option<EventId>, Seq)> {
-        let Some(seq) = ledger.enqueue(&conversation.name, event) else {
+        let Some(seq) = ledger.enqueue(&conversation.name, [event]) else {
             return self.record_observed(ledger, conversation, event, &[]).map(|(id, seq)| (Some(id), seq));
         };
         self.observed(&ledger.store, &conversation.name, seq, event);

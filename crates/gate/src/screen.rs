@@ -13,7 +13,7 @@ use callgate_policy::Verdict;
 use callgate_store::EventId;
 use serde_json::{Value, json};
 
-use crate::overlap::Position;
+use crate::overlap::{Position, answering};
 use crate::restore::Place;
 use crate::ruling::Source;
 use crate::server::Tools;
@@ -155,10 +155,14 @@ impl Gate {
                 charges.push(extra);
             }
         }
-        let mut ledger = self.own_ledger_of(&source.conversation.name)?;
-        record.call = source.call.as_ref().map(Position::get).transpose()?.filter(|_| !interim);
+        let mut ledger = self.ledger_as_it_is(&source.conversation.name)?;
         self.learn_from_result(&mut ledger, source, &mut record, at);
-        let event = Arc::new(Event { at, body: Body::Result(record), prints });
+        let mut event = Arc::new(Event { at, body: Body::Result(record), prints });
+        if !interim && charges.is_empty() && self.queue_with_its_call(&mut ledger, source, &mut event) {
+            return Ok(None);
+        }
+        self.commit_unrecorded(&mut ledger);
+        answering(&mut event, source.call.as_ref().map(Position::get).transpose()?.filter(|_| !interim));
         if source.is_inline && charges.is_empty() {
             return Ok(self.queue_or_record(&mut ledger, &source.conversation, &event)?.0);
         }

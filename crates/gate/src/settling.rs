@@ -46,6 +46,9 @@ impl Timer {
 impl Ledger {
     /// After a failure nothing is queued until an append has worked, so the next call is refused with the cause.
     fn settle(&mut self) {
+        if let Some(gate) = self.unrecorded.as_ref().and_then(|unrecorded| unrecorded.gate.upgrade()) {
+            gate.commit_unrecorded(self);
+        }
         self.has_failed |= self.store.check_in_place().and_then(|()| self.store.settle()).is_err();
         self.review_samples_if_due();
     }

@@ -73,6 +73,7 @@ pub struct HostLink {
 
 impl HostLink {
     pub fn new(gate: Arc<Gate>, host: Host, server: Server, to_server: Arc<dyn Outlet>) -> io::Result<Self> {
+        gate.let_reads_overlap();
         let to_client = Pipe::new(unbuffered(io::stdout())?);
         let started = callgate_sandbox::host::own_start();
         let wrapped = Wrapped { server: server.name.clone(), pid: std::process::id(), started };

@@ -209,3 +209,11 @@ static BY_BYTE: [[u128; 256]; 2] = {
     }
     table
 };
+
+#[test]
+fn no_token_passes_for_a_plain_word() {
+    for (format, prefix) in FORMATS.iter().flat_map(|format| format.prefixes.iter().map(move |prefix| (format, prefix)))
+    {
+        assert!(!super::is_plain_word(&format!("{prefix}{}", "a".repeat(*format.length.start()))), "{prefix}");
+    }
+}

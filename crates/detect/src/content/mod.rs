@@ -88,7 +88,14 @@ pub enum SignalKind {
 
 /// Scans every byte of `text`.
 pub fn scan(text: &str) -> Scan {
-    scan_layer(text, 0)
+    if is_plain_word(text) { Scan::default() } else { scan_layer(text, 0) }
+}
+
+/// Whether `text` is too plain to hold a secret or an address, as most keys and settings are.
+pub fn is_plain_word(text: &str) -> bool {
+    text.len() <= 18
+        && text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'-'))
+        && text.bytes().filter(u8::is_ascii_uppercase).count() < 4
 }
 
 /// Scans text that was found under `depth` layers of encoding.

@@ -315,7 +315,7 @@ impl<'a> Act<'a> {
         };
         let payload = self.payload().filter(|(argument, _)| !argument.value.is_boolean());
         payload
-            .filter(move |(argument, _)| argument.role == Role::Credential || is_input(*argument))
+            .filter(move |(argument, _)| argument.role == Role::Credential || is_input(argument))
             .map(|(_, text)| text)
     }
 

@@ -83,6 +83,7 @@ impl Masker<'_> {
 
     fn text(&self, text: &str, role: Option<Role>) -> String {
         let mut known = match role {
+            _ if content::is_plain_word(text) => Vec::new(),
             Some(Role::Command) => content::option_passwords(text),
             Some(Role::Content) if text.len() <= LONGEST_MESSAGE => content::spoken_passwords(text),
             _ => Vec::new(),

@@ -170,8 +170,13 @@ impl<'d> Json<'d> {
     pub fn to_value(self) -> Value {
         match self.node().shape {
             Shape::Array(_) => self.items().map(Self::to_value).collect(),
-            Shape::Object(_) => self.members().map(|(key, value)| (key, value.to_value())).collect(),
+            Shape::Object(_) => {
+                let mut members = serde_json::Map::with_capacity(self.entries().count());
+                self.members().for_each(|(key, value)| drop(members.insert(key.into(), value.to_value())));
+                members.into()
+            }
             Shape::Plain | Shape::Escaped(..) => self.as_str().into(),
+            Shape::Literal if let Ok(count) = self.source().parse::<u64>() => count.into(),
             Shape::Literal => {
                 let is_exact = |value: &Value| !value.is_f64() || significant_digits(self.source()) <= FLOAT_DIGITS;
                 serde_json::from_str(self.source()).ok().filter(is_exact).unwrap_or_else(|| self.source().into())

@@ -126,27 +126,24 @@ impl Relay {
 
     fn forward(&self, call: ToolCall<'_>, permit: Permit, restored_before: Option<Value>, route: &mut Route<'_>) {
         let ToolCall { id, json, params, tool, arguments, speaker, dialect, mut edits, .. } = call;
-        let ticket = permit.forward(|restored, ticket| {
+        permit.forward(|restored, ticket| {
             let restored = restored.or(restored_before);
             if let Some((written, restored)) = params.get("arguments").zip(restored.as_ref()) {
                 replace_changed_strings(written, restored, &mut edits);
             }
             let watched = self.watcher.get().and_then(|watcher| watcher.begin());
             let conversation = speaker.conversation;
-            let (tool, kept) = (tool.into(), ticket.clone());
-            let running = Running { ticket: kept, tool, conversation, arguments, restored, dialect, watched };
+            let running = Running { ticket, tool: tool.into(), conversation, arguments, restored, dialect, watched };
             let mut state = self.state.lock();
             // It may have been cancelled meanwhile, or failed because the server ended.
             let Some(open) = state.open.get_mut(&id).filter(|open| !open.cancelled) else {
                 state.open.remove(&id);
-                return ticket;
+                return;
             };
             open.stage = Stage::Running(Box::new(running));
             drop(state);
             route.pass(edits.apply(json));
-            ticket
         });
-        self.gate.finish_recording(&ticket);
         self.settled.notify_all();
     }
 

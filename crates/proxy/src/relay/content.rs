@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use callgate_detect::content::is_plain_word;
 use callgate_engine::conduct::Conduct;
 use callgate_engine::screen::Part;
 use callgate_gate::{Gate, Output, Refusal, Server, Ticket};
@@ -141,8 +142,6 @@ impl<'d> Content<'d> {
     }
 }
 
-/// Whether `key` is too plain to hold a secret or an address.
 fn is_field_name(key: &str) -> bool {
-    let name = key.strip_prefix("io.modelcontextprotocol/").unwrap_or(key);
-    name.len() <= 18 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'-'))
+    is_plain_word(key.strip_prefix("io.modelcontextprotocol/").unwrap_or(key))
 }

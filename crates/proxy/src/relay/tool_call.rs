@@ -138,7 +138,6 @@ impl<'d> ToolCall<'d> {
             messages: &self.messages,
             vouches: self.messages.is_empty() || visitor.is_none_or(Visitor::vouches),
             traceparent: name("traceparent").or_else(|| visitor?.traceparent()),
-            overlaps: !relay.is_served(),
             ..request
         }
     }

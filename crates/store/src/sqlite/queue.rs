@@ -25,6 +25,8 @@ use crate::{Chain, Result, Store, StoreError};
 
 /// Past this, the next event goes to the database and takes the queue along.
 const MOST_BYTES: u64 = 256 << 10;
+/// Room for a row without its fingerprints.
+const USUAL_ROW: usize = 512;
 
 pub(crate) struct Queue {
     file: File,
@@ -125,20 +127,22 @@ impl Drop for Locked<'_> {
 }
 
 impl Store {
-    /// Commits `event` directly after `chain` by way of the queue, and moves `chain` on.
+    /// Commits `events` directly after `chain` by way of the queue, with one write, and moves `chain` on.
     ///
-    /// Returns false, with nothing done, if it must be [appended](Self::append) instead.
-    pub fn enqueue(&self, chain: &mut Chain, event: &Event) -> Result<bool> {
+    /// Returns false, with nothing done, if they must be [appended](Self::append) instead.
+    pub fn enqueue(&self, chain: &mut Chain, events: &[&Event]) -> Result<bool> {
         if let Some(memory) = self.memory() {
-            return memory.postpone(chain, event).map(|()| true);
+            return events.iter().try_for_each(|event| memory.postpone(chain, event)).map(|()| true);
         }
-        let is_small = (event.prints.len() as u64) < MOST_BYTES / 4;
-        let Some((_, queue)) = self.queue().filter(|_| is_small) else { return Ok(false) };
-        let body = serde_json::to_string(&event.body)?;
-        let moved = chain.extended(&self.key, event.at, body.as_bytes(), &event.prints);
-        let queued = Queued { row: EventRow::of(event, &body), conversation: moved.conversation, hash: moved.hash };
-        let room = Vec::with_capacity(body.len() + event.prints.len() + 64);
-        let mut bytes = postcard::to_extend(&queued, room).map_err(io::Error::other)?;
+        let prints: usize = events.iter().map(|event| event.prints.len()).sum();
+        let Some((_, queue)) = self.queue().filter(|_| (prints as u64) < MOST_BYTES / 4) else { return Ok(false) };
+        let (mut moved, mut bytes) = (chain.clone(), Vec::with_capacity(prints + USUAL_ROW * events.len()));
+        for event in events {
+            let body = serde_json::to_string(&event.body)?;
+            moved = moved.extended(&self.key, event.at, body.as_bytes(), &event.prints);
+            let queued = Queued { row: EventRow::of(event, &body), conversation: moved.conversation, hash: moved.hash };
+            bytes = postcard::to_extend(&queued, bytes).map_err(io::Error::other)?;
+        }
 
         let _locked = queue.lock()?;
         let Some(end) = queue.seen.get().filter(|end| end.offset + bytes.len() as u64 <= MOST_BYTES) else {

@@ -17,7 +17,7 @@ fn queued_and_appended_events_of_racing_writers_form_one_chain() {
                 if store.others_wrote().unwrap() {
                     store.follow(&mut chain, |_| ()).unwrap();
                 }
-                let is_queued = rng.u8(..4) > 0 && store.enqueue(&mut chain, &event("queued")).unwrap();
+                let is_queued = rng.u8(..4) > 0 && store.enqueue(&mut chain, &[&event("queued")]).unwrap();
                 queued += usize::from(is_queued);
                 written +=
                     u32::from(is_queued || store.append(&mut chain, &event(""), &[]).unwrap() != Appended::Outrun);
@@ -37,7 +37,7 @@ fn a_queue_that_was_moved_before_a_kill_or_is_torn_does_no_harm() {
     let (store, file) = (open(&folder), folder.path().join("log.db-queue"));
     let mut chain = write(&store, "a", 1);
     store.others_wrote().unwrap();
-    assert!(["first", "second"].iter().all(|cause| store.enqueue(&mut chain, &event(cause)).unwrap()));
+    assert!(["first", "second"].iter().all(|cause| store.enqueue(&mut chain, &[&event(cause)]).unwrap()));
     let queue = std::fs::read(&file).unwrap();
     for (content, events) in [(&queue[..queue.len() - 25], 2), (&queue, 3), (&queue, 3), (&[0x7f; 99], 3)] {
         std::fs::write(&file, content).unwrap();
@@ -53,7 +53,7 @@ fn erasure_leaves_a_valid_log_and_no_trace_on_disk() {
     write(&store, "staying", 2);
     let mut live = write(&store, "private-matter", 200);
     store.others_wrote().unwrap();
-    assert!(store.enqueue(&mut live, &event("private-matter")).unwrap());
+    assert!(store.enqueue(&mut live, &[&event("private-matter")]).unwrap());
     store.erase(store.conversations().unwrap().split_off(1), "asked", 2000).unwrap();
 
     let report = store.verify().unwrap();
@@ -102,7 +102,7 @@ fn in_memory_queued_and_appended_events_form_one_chain() {
     for _ in 0..2000 {
         match rng.u16(..400) {
             0 => assert!(matches!(store.append(&mut chain, &event(""), &[]).unwrap(), Appended::Done(_))),
-            _ => assert!(store.enqueue(&mut chain, &event("queued")).unwrap()),
+            _ => assert!(store.enqueue(&mut chain, &[&event("queued")]).unwrap()),
         }
     }
     let report = store.verify().unwrap();
