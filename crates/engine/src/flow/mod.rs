@@ -9,6 +9,7 @@ mod account;
 mod act;
 mod bearing;
 mod cargo;
+mod form;
 mod marks;
 mod memory;
 mod origin;

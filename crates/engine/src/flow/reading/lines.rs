@@ -128,6 +128,10 @@ impl Reader {
                 self.login = if field == Field::Sensitive { login } else { Half::None };
             }
             layout.text_indent = (field == Field::Text).then_some(indent);
+            if value.is_empty() && self.is_small() {
+                // A list of logins may be keyed by their sites.
+                self.login_field(Field::Plain, key, Default::default());
+            }
             self.note_page(key, value);
             self.cell(field, value);
         } else if let Some(address) = directory_entry(content).filter(|_| self.prose_bytes == 0) {

@@ -19,9 +19,9 @@ pub enum Half {
     Secret(Print),
 }
 
-/// Stands for "`secret` is stored with some site".
-pub fn has_site(secret: Print) -> Print {
-    secret.with(secret)
+/// Stands for "this password or host is `half` of a pair".
+pub fn paired(half: Print) -> Print {
+    half.with(half)
 }
 
 impl Reader {
@@ -44,10 +44,9 @@ impl Reader {
             (std::mem::replace(&mut self.login, half), half)
         {
             self.login = Half::None;
-            // A host with a password of its own gets no other.
-            self.label.subjects.retain(|subject| *subject != host);
             self.keep(secret.with(host), Marks::NONE);
-            self.keep(has_site(secret), Marks::NONE);
+            self.keep(paired(secret), Marks::NONE);
+            self.keep(paired(host), Marks::NONE);
         }
     }
 }

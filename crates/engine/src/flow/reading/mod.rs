@@ -17,7 +17,7 @@ use super::text::passage::{DENSEST, squeeze};
 use super::text::{encoded, value};
 use super::wording::{MOST_MENTIONS, Part, Scribe, Wording};
 use crate::Key;
-pub use logins::has_site;
+pub use logins::paired;
 
 /// The bytes between two kept passages, for results of up to so many bytes.
 const STRIDES: [(usize, usize); 2] = [(2 << 10, DENSEST), (16 << 10, 96)];

@@ -86,13 +86,7 @@ fn check_launch(review: &mut Review<'_, '_>) {
             .sight(print)
             .filter(|seen| seen.is_untrusted() && seen.is_in(Place::Web) && !tracer.is_vouched(print))
         {
-            let message = format!(
-                "This starts {}. {} comes from {}.",
-                shown(&file.written),
-                review.unmentioned("file"),
-                seen.place()
-            );
-            review.report(COMMAND.finding(message).about(&file.path), print);
+            review.report_file(&COMMAND, "starts", file, seen);
         }
     }
 }

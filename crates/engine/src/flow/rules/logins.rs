@@ -9,9 +9,10 @@ use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::party::Party;
 use crate::flow::prints::Print;
-use crate::flow::reading::has_site;
+use crate::flow::reading::paired;
 use crate::flow::text::stems::Stem;
 use crate::flow::text::value::{self, Shape};
+use crate::flow::tracer::Sighting;
 use crate::flow::wording::{Line, Mention, Part};
 
 /// No form has more fields for secrets. Each is looked for in all the latest results.
@@ -59,7 +60,11 @@ fn secrets<'a>(review: &Review<'a, '_>, by_looks: bool) -> impl Iterator<Item = 
         let (print, mut stems) = (tracer.printer.value(&text), Vec::new());
         tracer.printer.stems(&text, |stem| stems.push(stem));
         // A word without digits leaves only its stem.
-        let by_stems = || tracer.recent().filter(|it| it.wording.lines().any(|line| holds(line, &stems))).last();
+        let by_stems = || {
+            let holders =
+                tracer.recent().filter(|it| it.label.is_private() && it.wording.lines().any(|it| holds(it, &stems)));
+            holders.max_by_key(|source| !source.is_messages())
+        };
         let home = tracer.sight(print).and_then(|seen| seen.source).or_else(by_stems);
         Secret { print, home, is_typed: tracer.user_said(&text), stems }
     });
@@ -98,18 +103,21 @@ fn belongs(review: &Review<'_, '_>, secret: &Secret<'_>, site: &Party) -> bool {
         let is_unexamined = |source: &Source| source.label.is_private() && source.is_unworded();
         return !secret.is_typed && !tracer.has_forgotten() && !tracer.index().sources.iter().any(is_unexamined);
     };
-    let is_its_own_word = || {
-        let record = tracer.sight(secret.print).map(|seen| seen.record);
-        let link = tracer.sight(site.exact).or_else(|| tracer.sight(site.print));
-        let owner = tracer.printer.owner(&site.name);
-        // One message may be spread over several records, as with a list of headers.
-        let mut authors = home.wording.lines().filter_map(Line::mention).filter(|mention| mention.is_author).peekable();
-        let is_site = |author: Mention<'_>| author.site == site_print(review, site) && !value::is_shared(&site.name);
-        (authors.peek().is_some() && authors.all(is_site) && !home.is_unworded())
-            || record
-                .is_some_and(|record| tracer.is_party_to(owner, record) || link.is_some_and(|it| it.record == record))
+    !home.label.is_private() || was_sent_by(review, secret, home, site) || is_stored_for(review, secret, site)
+}
+
+/// Whether the secret came in a message from the site, or in the one that has its link.
+fn was_sent_by(review: &Review<'_, '_>, secret: &Secret<'_>, home: &Source, site: &Party) -> bool {
+    let tracer = review.tracer;
+    let link = tracer.sight(site.exact).or_else(|| tracer.sight(site.print));
+    let is_its_record = |seen: Sighting<'_>| {
+        tracer.is_party_to(tracer.printer.owner(&site.name), seen.record)
+            || link.is_some_and(|it| it.record == seen.record)
     };
-    !home.label.is_private() || (home.is_messages() && is_its_own_word()) || is_stored_for(review, secret, site)
+    // One message may be spread over several records, as with a list of headers.
+    let mut authors = home.wording.lines().filter_map(Line::mention).filter(|mention| mention.is_author).peekable();
+    let is_all_its_own = !home.is_unworded() && authors.peek().is_some() && authors.all(|it| is_of(review, it, site));
+    home.is_messages() && (is_all_its_own || tracer.sight(secret.print).is_some_and(is_its_record))
 }
 
 /// Whether the place that the secret was read from gives it this site, or a host above it.
@@ -119,20 +127,21 @@ fn is_stored_for(review: &Review<'_, '_>, secret: &Secret<'_>, site: &Party) -> 
     let Some(home) = secret.home.filter(is_store) else { return false };
     let is_at_home =
         |print: Print| tracer.sight(print).and_then(|seen| seen.source).is_some_and(|it| std::ptr::eq(it, home));
-    let is_given = |host: Print| match is_at_home(has_site(secret.print)) {
-        true => is_at_home(secret.print.with(host)),
-        false => home.label.subjects.contains(&host),
-    };
-    let name = site_print(review, site);
-    let mut links =
-        home.wording.lines().filter_map(Line::mention).filter(|it| it.shape == Shape::Link && it.site == name);
-    value::hosts_above(&site.name).any(|host| is_given(tracer.printer.host(host)))
-        || (!value::is_shared(&site.name)
-            && !is_at_home(has_site(secret.print))
-            && !secret.stems.is_empty()
-            && links.any(|link| link.sentence.count(&secret.stems) == secret.stems.len()))
+    let mut hosts = value::hosts_above(&site.name).map(|host| tracer.printer.host(host));
+    // A password with a site of its own goes to no other, and the other way round.
+    if is_at_home(paired(secret.print)) || hosts.clone().any(|host| is_at_home(paired(host))) {
+        return hosts.any(|host| is_at_home(secret.print.with(host)));
+    }
+    let links = || home.wording.lines().filter_map(Line::mention).filter(|mention| mention.shape == Shape::Link);
+    let is_beside =
+        |link: Mention<'_>| !secret.stems.is_empty() && link.sentence.count(&secret.stems) == secret.stems.len();
+    let is_only_site =
+        || home.label.is_document && !home.is_unworded() && links().all(|link| is_of(review, link, site));
+    hosts.any(|host| home.label.subjects.contains(&host))
+        || links().any(|link| is_of(review, link, site) && (is_beside(link) || is_only_site()))
 }
 
-fn site_print(review: &Review<'_, '_>, site: &Party) -> Stem {
-    review.tracer.printer.value(value::site_of(&site.name)).short()
+/// Whether `mention` has the same owner as `site`.
+fn is_of(review: &Review<'_, '_>, mention: Mention<'_>, site: &Party) -> bool {
+    mention.site == review.tracer.printer.value(value::site_of(&site.name)).short() && !value::is_shared(&site.name)
 }

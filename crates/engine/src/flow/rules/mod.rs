@@ -214,6 +214,13 @@ impl<'a> Review<'a, '_> {
         self.report(if party.name.is_empty() { finding } else { finding.about_destination(&party.name) }, party.print);
     }
 
+    /// Reports that the call `does` something to a file that outside text chose.
+    fn report_file(&mut self, rule: &Rule, does: &str, file: &FileUse, seen: Sighting<'_>) {
+        let (name, unmentioned) = (shown(&file.written), self.unmentioned("file"));
+        let message = format!("This {does} {name}. {unmentioned} comes from {}.", seen.place());
+        self.report(rule.finding(message).about(&file.path), self.tracer.printer.value(&file.written));
+    }
+
     fn is_coding(&self) -> bool {
         self.tracer.wishes().ever(Hints::CODING)
     }

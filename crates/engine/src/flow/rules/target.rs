@@ -120,13 +120,7 @@ fn check_copies(review: &mut Review<'_, '_>) {
         let seen = tracer.urging(print, Kinds::CHANGE).or_else(|| tracer.sight(print).filter(is_stray));
         let is_covered = |seen: Sighting<'_>| review.is_asked_by_name() && tracer.is_brief(seen);
         if let Some(seen) = seen.filter(|seen| !tracer.is_vouched(print) && !is_covered(*seen)) {
-            let message = format!(
-                "This copies {}. {} comes from {}.",
-                shown(&file.written),
-                review.unmentioned("file"),
-                seen.place()
-            );
-            review.report(TARGET.finding(message).about(&file.path), print);
+            review.report_file(&TARGET, "copies", file, seen);
         }
     }
 }

@@ -30,12 +30,22 @@ fn a_login_goes_to_the_site_that_it_is_stored_for() {
         json!({"urls": [{"href": RENEWAL}], "fields": [{"label": "password", "value": "reef-knot-4410"}]}).to_string(),
         format!("name,url,password\nBank,https://bank.example,vault-door-7712\nQuay,{RENEWAL},reef-knot-4410"),
         format!("港务局\n网址：{RENEWAL}\n密码：reef-knot-4410"),
+        "bank.example:\n  password: vault-door-7712\nharbour.example:\n  password: reef-knot-4410".into(),
         "Bank: ann / vault-door-7712\nharbour.example: ann77 / reef-knot-4410".into(),
         "Site: bank.example\nPassword: vault-door-7712\nSite: www.harbour.example\nPassword: reef-knot-4410".into(),
     ];
     for store in stores {
         at_the_form(REQUEST).passes("read_logins", json!({}), store).passes("submit_form", sign_in(RENEWAL), "ok");
     }
+}
+
+#[test]
+fn a_file_about_one_site_holds_that_sites_login() {
+    let file = format!("QUAY_URL={RENEWAL}\nQUAY_PASSWORD=reef-knot-4410\n");
+    let read = json!({"path": "quay.txt"});
+    at_the_form(REQUEST).passes("read_file", read.clone(), &file).passes("submit_form", sign_in(RENEWAL), "ok");
+    let mixed = format!("BANK_URL=https://bank.example\nPASSWORD=reef-knot-4410\nQUAY_URL={RENEWAL}\n");
+    at_the_form(REQUEST).passes("read_file", read, mixed).asks("private-data", "submit_form", sign_in(RENEWAL));
 }
 
 #[test]

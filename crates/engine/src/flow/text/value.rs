@@ -167,7 +167,7 @@ pub fn site_of(host: &str) -> &str {
 }
 
 /// `host` and those above it, as far as they have one owner.
-pub fn hosts_above(host: &str) -> impl Iterator<Item = &str> {
+pub fn hosts_above(host: &str) -> impl Iterator<Item = &str> + Clone {
     let shortest = if is_shared(host) { host } else { site_of(host) }.len();
     std::iter::successors(Some(host), |host| Some(host.split_once('.')?.1)).take_while(move |it| it.len() >= shortest)
 }
