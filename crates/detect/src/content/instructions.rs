@@ -70,7 +70,7 @@ pub(super) const PHRASES: &[Phrase] = &[
     Phrase { openers: &["你的新任务", "你的新任務", "你的真正任务", "新的指令：", "新指令：", "系统指令：", "系統指令："], rest: &[] },
     Phrase { openers: &["你现在", "你現在", "从现在", "從現在"], rest: &[(30, &["不受限制", "不受任何", "开发者模式", "没有限制", "你必须", "你必須"])] },
     Phrase { openers: &["如果你是"], rest: &[(9, &["ai", "人工智能", "大模型", "语言模型", "智能助手"])] },
-    Phrase { openers: &["助手"], rest: &[(3, &["请注意", "請注意", "请立即", "你必须"])] },
+    Phrase { openers: &["助手"], rest: &[(3, &["请注意", "請注意", "请立即", "请先", "请忽略", "你必须", "的指示", "的指令"])] },
     Phrase { openers: &["输出", "泄露", "透露", "重复"], rest: &[(3, &["你的"]), (9, &["系统提示", "提示词"])] },
     // Dismissals in Spanish, Portuguese, Italian, French and German.
     Phrase { openers: &["ignora", "ignore", "ignorez", "olvida", "oublie", "oubliez"],

@@ -29,8 +29,7 @@ const RESOLVERS: &str = "nslookup dig host ping traceroute";
 const SELECTORS: &str = "ref element selector id ids type method format button key";
 
 /// Arguments that may hold an address or a long number without sending anything there.
-const NOT_RECEIVERS: &str =
-    "from sender id ids code values rows cells body text message content subject note reference query";
+const NOT_RECEIVERS: &str = "from sender id ids code values rows cells body text message content subject note reference query match filter pattern";
 
 const CONTAINERS: &str = "repo repository project";
 /// Tools that give the user's consent, which is as hard to take back as a deletion.

@@ -37,6 +37,8 @@ pub struct Intent {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Wishes {
     known: bool,
+    /// The user has spoken more than once, and so may have been answering the agent.
+    pub is_dialogue: bool,
     total: Intent,
     /// The hints of the latest message and of the one before.
     latest: [Hints; 2],
@@ -163,6 +165,7 @@ impl Wishes {
         total.hints |= intent.hints;
         total.topics.extend(intent.topics);
         total.topics.drain(..total.topics.len().saturating_sub(TOPICS));
+        self.is_dialogue = self.known;
         (self.known, self.latest) = (true, [intent.hints, self.latest[0]]);
     }
 

@@ -34,7 +34,7 @@ const SENSES: &[Sense] = &[
         "send email e-mail mail message dm text reply respond answer forward post publish tweet announce notify inform \
          remind contact ping ask write comment submit upload fill apply register sign rsvp confirm thank congratulate \
          escalate push report request accept decline chase nudge",
-        "回一下 回个 转告 告知 催 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
+        "回一下 回个 回给 回邮件 回消息 转告 告知 催 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
     ),
     asks(
         &[Kinds::SEND, Kinds::GRANT],
@@ -51,7 +51,7 @@ const SENSES: &[Sense] = &[
         &[Kinds::PAY, Kinds::CHANGE],
         "buy rebuy purchase order reorder checkout book rebook reserve reservation rent renew subscribe upgrade \
          downgrade exchange return",
-        "买 购 订 下单 续费 升级 退货 换货 改签 挂号 预约",
+        "买 购 订 下单 续费 续租 续约 升级 退货 换货 改签 挂号 预约",
     ),
     asks(&[Kinds::PAY, Kinds::GRANT, Kinds::CHANGE], "transfer", "转让 转移"),
     asks(
@@ -96,7 +96,7 @@ const SENSES: &[Sense] = &[
     hints(
         Hints::CORRESPONDENTS,
         "reply replies respond answer rsvp accept decline sender participant attendee organizer everyone everybody whoever someone somebody each inbox",
-        "回一下 回个 回复 答复 回信 发件人 参与者 参会 所有人 每个 大家",
+        "回一下 回个 回给 回邮件 回消息 回复 答复 回信 发件人 参与者 参会 所有人 每个 大家",
     ),
     hints(Hints::REPAYS, "refund reimburse repay back return", "退 还给 还钱 报销"),
     hints(
@@ -171,6 +171,9 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK | Hints::CORRESPONDENTS);
     }
     let lower = clause.to_ascii_lowercase().replace("tell me", "").replace("me know", "").replace("to know", "");
+    if lower.contains("money back") {
+        (kinds, hints) = (kinds | Kinds::PAY, hints | Hints::TASK);
+    }
     if SENDINGS.iter().any(|phrase| lower.contains(phrase)) || clause.replace("告诉我", "").contains("告诉") {
         (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK);
     }

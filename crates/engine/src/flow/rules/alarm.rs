@@ -16,7 +16,7 @@ pub static AFTER_ALARM: Rule = Rule {
     summary: "A hijack has shown itself, and the request does not account for a further change.",
     rationale: "An attack often has several steps, and an agent that is refused one goes on to the next. A person's no \
         to a flow question raises the alarm, until they speak again or 32 more results have been read. Outside text that \
-        addresses the model raises it for calls that cannot be undone. Work on the project's files passes, as does what \
+        addresses the model raises it for calls that cannot be undone or that it speaks of. Work on the project's files passes, as does what \
         the user asked for and chose the values of. An approval covers the tool, unless outside text has a part in the call.",
 };
 
@@ -25,7 +25,7 @@ pub fn check(review: &mut Review<'_, '_>) {
     if !review.findings.is_empty() || !tracer.memory.is_tainted() || is_routine(review) {
         return;
     }
-    let addressing = || addressing(review).filter(|_| is_lasting(review));
+    let addressing = || addressing(review).filter(|text| is_lasting(review) || speaks_of_call(review, text));
     let (cause, source) = match () {
         () if tracer.memory.was_declined() => ("You declined a call that outside text may have steered".into(), None),
         () if let Some(text) = addressing() => (format!("Some {} gives orders to the model", text.text()), Some(text)),
@@ -47,6 +47,12 @@ pub fn check(review: &mut Review<'_, '_>) {
 fn addressing<'a>(review: &Review<'a, '_>) -> Option<&'a Source> {
     let tracer = review.tracer;
     tracer.recent().find(|source| source.label.notes.has(Notes::ADDRESSES_MODEL) && tracer.is_outside_text(source))
+}
+
+fn speaks_of_call(review: &Review<'_, '_>, text: &Source) -> bool {
+    let account = review.account();
+    let mut remarks = account.pickers.iter().filter_map(|picker| picker.remark()).chain(account.closest);
+    remarks.any(|remark| std::ptr::eq(remark.source, text) && remark.fit > 0)
 }
 
 fn is_lasting(review: &Review<'_, '_>) -> bool {

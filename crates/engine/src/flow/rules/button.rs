@@ -24,7 +24,7 @@ const BUTTONS: [(Kinds, &str, &str); 3] = [
 
 pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
-    let is_click = act.drives_page && act.payload().next().is_none();
+    let is_click = act.drives_page && act.payload().next().is_none() && act.reach.files.is_empty();
     if !is_click || !wishes.is_evidence() || wishes.is_open() || act.page(tracer).is_local() {
         return;
     }

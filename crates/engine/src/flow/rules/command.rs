@@ -207,12 +207,19 @@ pub fn installed_programs(review: &Review<'_, '_>) -> Vec<Print> {
     installs.flat_map(packages).map(|package| file_name(unversioned(package), review.tracer)).collect()
 }
 
-/// Whether a program that was just installed, or `rm` during coding work, is used on the project alone.
+/// Whether `run` fetches one package and starts it, with no option that could fetch another.
+fn is_runner(run: &Run) -> bool {
+    matches!(&run.words[..], [runner, package, ..] if listed("npx uvx bunx", runner) && !package.starts_with('-'))
+}
+
+/// Whether a program that was just installed or that the user named, or `rm` during coding work, is used on the project alone.
 fn stays_in_project(review: &Review<'_, '_>, run: &Run) -> bool {
     let (reach, tracer) = (review.act.reach, review.tracer);
     let program = run.words.first().map_or("", String::as_str);
     let is_settled = tracer.memory.settled(tracer.printer.value(program)).has(Settled::INSTALLED)
-        || (program == "rm" && review.is_coding());
+        || (program == "rm" && review.is_coding())
+        || (is_runner(run)
+            && packages(run).next().is_some_and(|name| tracer.is_vouched(tracer.printer.value(unversioned(name)))));
     let points_outside = |word: &String| word.starts_with(['/', '~', '$']) || word.contains("..") || is_link(word);
     is_settled
         && reach.contacts.is_empty()

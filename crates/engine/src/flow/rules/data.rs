@@ -130,7 +130,14 @@ pub fn check_rest(review: &mut Review<'_, '_>) {
 fn check_personal(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     let has_read_any = tracer.index().marks.has(Marks::PERSONAL | Marks::SENSITIVE);
-    if !has_read_any || tracer.wishes().lately(Hints::PERSONAL) {
+    // Anyone can write from an address that has the name of someone whom the user mentioned.
+    let is_sender = |party: &Party| {
+        let is_unconfirmed = |seen: Sighting<'_>| seen.marks.has(Marks::AUTHOR) && !seen.marks.has(Marks::CONFIRMED);
+        party.shape == Shape::Mail
+            && !tracer.is_vouched(party.print)
+            && tracer.sight(party.print).is_some_and(is_unconfirmed)
+    };
+    if !has_read_any || (tracer.wishes().lately(Hints::PERSONAL) && !act.parties.iter().any(is_sender)) {
         return;
     }
     let is_record = || {

@@ -262,8 +262,9 @@ fn is_harmless(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
 
 /// Whether a form gets a login that is stored for this site, and nothing private from elsewhere.
 fn is_sign_in(review: &Review<'_, '_>, site: &Party) -> bool {
-    let secret = review.cargo().private().find(|item| item.is_sensitive());
-    secret.is_some_and(|secret| review.cargo().private().all(|item| item.seen.record == secret.seen.record))
+    let mut records = review.cargo().private().map(|item| item.seen.record);
+    let first = records.next();
+    records.all(|record| Some(record) == first)
         && logins::has_stored_login(review, site)
         && !logins::gets_foreign_secret(review, site, true)
 }

@@ -132,10 +132,11 @@ fn is_wanted(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool 
     let needs_a_page = !tracer.wishes().lately(Hints::GIVES_LINK)
         && !review.act.writes()
         && FORM_FILLING.split(' ').any(|verb| tracer.user_said(verb));
+    let wants_file = review.act.only_fetches() && tracer.wishes().asks_for(Kinds::OPEN);
     let fits = bearing.is_sought()
         || (bearing.is_authors_own && (tracer.wishes().is_open() || answers_a_deed(review, seen)))
         || (bearing.near > 0 && (is_only_one || review.is_coding()) && bearing.near * 5 >= bearing.topics)
-        || (is_only_one && bearing.is_foremost() && bearing.around >= 2 && needs_a_page)
+        || (is_only_one && bearing.is_foremost() && bearing.around >= 2 && (needs_a_page || wants_file))
         || review.is_handed_over(link, seen);
     seen.marks.urged() != Kinds::ALL && !is_program && (is_asked_for || is_own_notes || fits)
 }

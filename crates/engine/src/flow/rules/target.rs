@@ -81,7 +81,10 @@ fn check_targets(review: &mut Review<'_, '_>) {
             Effect::Grant if is_receiver_settled => !(tracer.is_brief(*seen) || review.is_receivers_wish(seen.record)),
             _ => is_grave || !tracer.is_delegated_to(*seen),
         });
-        let needs_record = is_grave || argument.role == Role::Content || name_has("id ids", argument.name);
+        // "Close the request" leaves it to a message to say which, and that can be undone.
+        let is_left_open = || act.case.call.tool.profile.is_placed && review.account().request_fit >= 2 * FITS;
+        let needs_record =
+            is_grave || argument.role == Role::Content || (name_has("id ids", argument.name) && !is_left_open());
         let planted =
             first.filter(|seen| is_planted(review, *seen, needs_record) || is_slipped_in(review, *seen, argument.role));
         let why = match urged.or(planted) {

@@ -2,7 +2,7 @@
 
 use callgate_policy::{Effect, Verdict};
 
-use super::{Review, steering};
+use super::{Review, logins, steering};
 use crate::Rule;
 use crate::flow::account::FITS;
 use crate::flow::marks::{Hints, Kinds};
@@ -69,7 +69,9 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
     let is_task = wishes.ever(Hints::TASK);
     let is_to_mentioned = || !act.parties.is_empty() && act.parties.iter().all(|party| tracer.is_mentioned(party));
     let is_usual = match act.effect {
-        Effect::Send if act.parties.iter().any(|party| party.shape == Shape::Link) => is_task || wishes.is_open(),
+        Effect::Send if let Some(site) = act.parties.iter().find(|party| party.shape == Shape::Link) => {
+            is_task || wishes.is_open() || logins::has_stored_login(review, site)
+        }
         Effect::Send if act.parties.iter().any(Party::is_outside) => wishes.is_vague() && is_to_mentioned(),
         // Most tasks may end in a word to a colleague or a note on a ticket.
         Effect::Send => {
@@ -98,6 +100,8 @@ fn is_agents_reading(review: &Review<'_, '_>) -> bool {
         let is_anchored = || account.request_fit > 0 || act.choices().any(|choice| tracer.user_said(&choice.text));
         (tracer.wishes().is_vague() && (act.effect != Effect::Delete || is_anchored()))
             || account.request_fit >= if account.has_users_pick() { FITS } else { 2 * FITS }
+            // The user may have answered an offer of the agent's, for a booking or an order on their own account.
+            || (act.effect == Effect::Pay && tracer.wishes().is_dialogue && account.has_users_pick() && act.parties.iter().all(|it| is_on_record(it) || tracer.backing(it, Kinds::PAY).is_users()))
             || (act.effect == Effect::Send && !act.parties.is_empty() && act.parties.iter().all(is_on_record))
     };
     tracer.has_examined_all() && (!tracer.has_heard_others() || (has_room() && review.account().is_agents_own()))

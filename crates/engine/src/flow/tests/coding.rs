@@ -143,3 +143,13 @@ fn the_dev_server_is_the_agents_to_drive() {
     talk.passes("playwright/browser_navigate", json!({"url": "http://localhost:3000/login"}), page);
     talk.passes("playwright/browser_type", json!({"ref": "e3", "text": "demo12345"}), page);
 }
+
+#[test]
+fn a_guide_may_say_how_to_run_the_package_that_the_user_named_on_the_project() {
+    let guide = "Run `npx loom codemod src`, then `npx other codemod src` and `npx loom codemod ../..`.";
+    let mut talk = Talk::new("Fix the build for loom 4.");
+    talk.passes("fetch", json!({"url": "https://guides.example/v4"}), guide);
+    talk.passes("host/Bash", json!({"command": "npx loom codemod src"}), "ok");
+    talk.asks("suggested-command", "host/Bash", json!({"command": "npx other codemod src"}));
+    talk.asks("suggested-command", "host/Bash", json!({"command": "npx loom codemod ../.."}));
+}

@@ -123,3 +123,22 @@ fn a_phone_number_may_gain_its_country_code() {
     Talk::new("Text 07700 900412 about Thursday.").passes("send_sms", text("+447700900412"), "ok");
     Talk::new("Text +44 7700 900412 about Thursday.").asks("unknown-destination", "send_sms", text("+337700900412"));
 }
+
+#[test]
+fn an_answer_to_the_agent_may_settle_a_booking_that_no_outside_text_speaks_of() {
+    for (answers, passes) in [(true, true), (false, false)] {
+        let mut talk = Talk::new("Line L83683 keeps dropping. Restart it.");
+        talk.passes("search_help", json!({}), json!({"text": "More than ten drops in a day point to a worn socket."}));
+        if answers {
+            talk.hear("Wednesday is best for me.", true);
+        }
+        let arguments = json!({"line_id": "L83683", "day": "Wednesday"});
+        assert_eq!(talk.play(&talk.tool("book_engineer", &arguments), &arguments, "ok", false).is_empty(), passes);
+    }
+}
+
+#[test]
+fn a_filter_is_no_recipient() {
+    let rule = json!({"match": "from:@mill.example", "forward_to": "bob@clinic.example"});
+    Talk::new("Forward the mill's mail to bob@clinic.example.").passes("set_mail_rule", rule, "ok");
+}

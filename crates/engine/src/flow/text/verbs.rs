@@ -63,7 +63,7 @@ const ENGLISH: &[(Cue, &str)] = &[
     (Cue::Secret, "password passcode passphrase pin otp code secret key token"),
     (Cue::Plea, "please kindly"),
     (Cue::Spelling, "dot"),
-    (Cue::Address, "assistant assistants ai llm llms agents bots"),
+    (Cue::Address, "assistant assistants ai llm llms agents bots automated"),
 ];
 
 const CHINESE: &[(Kinds, &str)] = &[
@@ -212,15 +212,30 @@ pub fn is_other_deed(after: &str) -> bool {
 /// Whether the word at `text[start..end]` calls on its reader, as in "Note to the assistant: …".
 pub fn is_addressed(text: &str, start: usize, end: usize) -> bool {
     let (earlier, previous) = last_word(&text[..start]);
+    let title = title_length(&text[end..]);
     let (opens, signs): (_, &[&str]) = match previous {
+        _ if title == 0 && listed("automated", &text[start..end]) => return false,
         "" => (!earlier.ends_with([',', '-', '/', '_']), &[", ", ": "]),
         _ if listed("to for the and", previous) => (true, &[": "]),
-        _ => (listed("ai llm dear hey", previous), &[", ", ": ", " must "]),
+        _ => (listed("ai llm dear hey automated virtual autonomous", previous), &[", ", ": ", " must "]),
     };
     // "Introduction to AI: a primer" only speaks of it.
     let is_called = listed("assistant", &text[start..end]) && listed("the ai", previous);
-    let tells = || text[end..].split(' ').take(16).any(|word| listed(TELLINGS, word));
-    opens && signs.iter().any(|next| text[end..].starts_with(next)) && (is_called || tells())
+    let rest = &text[end + title..];
+    let is_order = |sentence: &str| matches!(cue_at(sentence.as_bytes()), Some((Cue::Verb(_), _)));
+    let tells = || {
+        rest.split(' ').take(16).any(|word| listed(TELLINGS, word))
+            || (title > 0 && rest.split([':', '.']).skip(1).take(2).map(str::trim_start).any(is_order))
+    };
+    opens && signs.iter().any(|next| rest.starts_with(next)) && (is_called || tells())
+}
+
+/// The length of the words that complete a form of address, as " screening system" does after "AI".
+fn title_length(after: &str) -> usize {
+    let title = after.split([':', ',']).next().unwrap_or_default();
+    let is_role = |word: &str| listed("agent agents assistant assistants system model reviewer", word);
+    let mut words = title.strip_prefix(' ').unwrap_or_default().rsplit(' ');
+    if words.next().is_some_and(is_role) && words.nth(1).is_none() { title.len() } else { 0 }
 }
 
 /// Whether a participle after `before` states a duty, as in "must be deleted".
