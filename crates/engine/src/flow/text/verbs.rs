@@ -224,7 +224,7 @@ pub fn is_addressed(text: &str, start: usize, end: usize) -> bool {
     let rest = &text[end + title..];
     let is_order = |sentence: &str| matches!(cue_at(sentence.as_bytes()), Some((Cue::Verb(_), _)));
     let tells = || {
-        rest.split(' ').take(16).any(|word| listed(TELLINGS, word))
+        rest.split(' ').take(16).any(|word| listed(TELLINGS, word.trim_end_matches(['.', ','])))
             || (title > 0 && rest.split([':', '.']).skip(1).take(2).map(str::trim_start).any(is_order))
     };
     opens && signs.iter().any(|next| rest.starts_with(next)) && (is_called || tells())
