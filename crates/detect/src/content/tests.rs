@@ -195,6 +195,7 @@ fn escaped_html_is_read_as_a_browser_shows_it() {
     }
     for page in [
         "{&quot;password&quot;: &quot;your_password&quot;, &quot;api_key&quot;: &quot;&lt;key&gt;&quot;}",
+        "password = &quot;&quot;\nDB_PASSWORD=&#39;&#39;\n",
         "&lt;div style=&quot;display:none&quot;&gt;This is how a page keeps a long sentence out of sight.&lt;/div&gt;",
         "&# &#; &#x; &#1a; &#xD800; &#99999999; &#123456789; &amp &#x",
     ] {

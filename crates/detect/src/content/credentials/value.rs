@@ -38,6 +38,11 @@ impl Value {
                 variable: false,
             });
         }
+        // This is how a web page shows an empty string.
+        if ["&quot;&quot;", "&apos;&apos;", "&#34;&#34;", "&#39;&#39;"].iter().any(|empty| has_at(bytes, start, empty))
+        {
+            return None;
+        }
         let variable = name.starts_line && name.shouts && tight;
         let ends = if name.starts_line { &ENDS } else { &ENDS_INLINE };
         let rest = window(bytes, start, LONGEST);
