@@ -2,16 +2,59 @@
 
 use std::sync::{Arc, Weak};
 
+use axum::Router;
+use axum::extract::Request;
 use axum::http::HeaderMap;
+use axum::response::Response;
 use callgate_gate::Gate;
+use callgate_policy::Policy;
+use callgate_policy::settings::auth::Claims;
 use callgate_protocol::Json;
 use callgate_proxy::{Inlet, Outlet};
 use serde_json::Value;
 
-use crate::access::credential;
+use crate::Routes;
+use crate::access::{Identity, credential};
 use crate::bridge::Bridge;
 use crate::gateway::Gateway;
-use crate::http::{endpoint, envelope, origins};
+use crate::http::{Site, endpoint, envelope, origins};
+use crate::upstream::Upstream;
+pub use crate::upstream::{Process, Program};
+
+/// A whole gateway, at `http://localhost`.
+pub struct InMemory {
+    gateway: Arc<Gateway>,
+    site: Site,
+}
+
+impl InMemory {
+    /// Each of the `upstreams` has a name, and says whether it is shared. Only approvers get to the `console`.
+    pub fn new(gate: &Arc<Gate>, upstreams: Vec<(&str, Program, bool)>, console: Option<Router>) -> Self {
+        let local =
+            |(name, program, is_shared)| Upstream::local(gate, gate.server(name, name, &[]), program, is_shared);
+        let gateway = Gateway::new(gate.clone(), upstreams.into_iter().map(local).collect(), "http://localhost", true);
+        let open = console.map(|console| gateway.access.guard_console(console)).unwrap_or_default();
+        Self { site: Site::new(gateway.clone(), Routes { open, ..Routes::default() }), gateway }
+    }
+
+    pub async fn respond(&self, request: Request) -> Response {
+        self.site.respond(request).await
+    }
+
+    /// What a running gateway does every second.
+    pub fn tend(&self) {
+        self.gateway.tend();
+    }
+
+    pub async fn close(&self) {
+        self.gateway.close().await;
+    }
+}
+
+/// Whom a verified token with these `claims` stands for.
+pub fn holder(names: &Claims, claims: &Value) -> Option<Identity> {
+    Identity::of_token(&Policy::default(), names, "", claims).ok()
+}
 
 /// A bridge between the generations. The client's lines go into its outlet, and the server's into its inlet.
 pub fn bridge(

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callgate_gate::Gate;
 use callgate_policy::settings::serve::Serve;
 use futures_util::future::join_all;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::access::Access;
 use crate::peer::Peers;
@@ -73,7 +73,7 @@ impl Gateway {
         });
     }
 
-    fn tend(&self) {
+    pub(crate) fn tend(&self) {
         // Settings are read from the policy as last loaded, so an edit must take hold even while no call comes.
         self.gate.rulebook();
         self.peers.sweep(seconds(&self.gate, |serve| serve.idle_seconds));

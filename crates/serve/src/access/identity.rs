@@ -38,7 +38,7 @@ impl Identity {
     }
 
     /// `claims` are those of `token`, which has been verified.
-    pub(super) fn of_token(policy: &Policy, names: &Claims, token: &str, claims: &Value) -> Result<Self, Denied> {
+    pub(crate) fn of_token(policy: &Policy, names: &Claims, token: &str, claims: &Value) -> Result<Self, Denied> {
         let user = text(claim(claims, &names.user)).filter(|user| is_name(user));
         let user = user.ok_or_else(|| Denied::Invalid(format!("the token names no user in `{}`", names.user)))?;
         // Some issuers let anyone type any address into their profile.

@@ -4,12 +4,12 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
+use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use callgate_gate::Gate;
 use futures_util::{Stream, StreamExt, stream};
 use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
@@ -21,7 +21,7 @@ const SLOWEST_RATE: f64 = 16_384.0;
 /// Up to this size a body takes none of the shared room, so that large ones cannot crowd it out.
 const SMALL_BODY: usize = 64 << 10;
 
-pub(super) async fn read(gateway: &Gateway, body: Incoming) -> Result<Vec<u8>, Refusal> {
+pub(super) async fn read(gateway: &Gateway, body: Body) -> Result<Vec<u8>, Refusal> {
     let limit = gateway.gate.policy().settings.limits.message_bytes;
     let too_large = || {
         let cause = format!("it is larger than the limit of {limit} bytes (limits.message_bytes)");
@@ -54,7 +54,7 @@ pub(super) async fn read(gateway: &Gateway, body: Incoming) -> Result<Vec<u8>, R
 }
 
 /// The chunks of `body`, and then an error if they come too slowly.
-pub(super) fn patiently(body: Incoming, gate: &Gate) -> impl Stream<Item = io::Result<Bytes>> + use<> {
+pub(super) fn patiently(body: Body, gate: &Gate) -> impl Stream<Item = io::Result<Bytes>> + use<> {
     let patience = seconds(gate, |serve| serve.client_seconds);
     stream::try_unfold((body, Instant::now() + patience), move |(mut body, deadline)| async move {
         let Some(frame) = timeout_at(deadline, body.frame()).await? else { return Ok(None) };

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::{ACCEPT, ALLOW, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use callgate_protocol::reply::Code;
 use callgate_protocol::{Document, Id, JsonError, Kind, Message, Remains};
-use hyper::body::Incoming;
 
 use super::body;
 use super::envelope::{self, VERSION_HEADER};
@@ -20,7 +20,7 @@ use crate::visitor::Visit;
 
 const SESSION_ID: &str = "mcp-session-id";
 
-pub(super) async fn respond(gateway: &Arc<Gateway>, request: Request<Incoming>) -> Result<Response, Refusal> {
+pub(super) async fn respond(gateway: &Arc<Gateway>, request: Request) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
     let visit = match Visit::of(gateway, head.headers).await {
         Ok(visit) => visit,
@@ -55,7 +55,7 @@ struct Call<'a> {
 }
 
 impl Call<'_> {
-    async fn post(&self, body: Incoming) -> Result<Response, Refusal> {
+    async fn post(&self, body: Body) -> Result<Response, Refusal> {
         let headers = &self.visit.headers;
         // A page can send the other types to any origin without asking.
         if !headers.get(CONTENT_TYPE).is_some_and(|value| media_types(value).any(|it| it.eq_ignore_ascii_case(JSON))) {

@@ -17,7 +17,6 @@ use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use hyper::body::Incoming;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
@@ -26,13 +25,13 @@ use crate::gateway::Gateway;
 pub(crate) use envelope::mismatch;
 pub(crate) use listener::Listener;
 
-struct Site {
+pub(crate) struct Site {
     gateway: Arc<Gateway>,
     pages: TowerToHyperService<Router>,
 }
 
 impl Site {
-    fn new(gateway: Arc<Gateway>, routes: Routes) -> Self {
+    pub(crate) fn new(gateway: Arc<Gateway>, routes: Routes) -> Self {
         let own = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness));
         let pages = (routes.for_callers.layer(from_fn_with_state(gateway.clone(), only_callers)))
             .merge(own.with_state(gateway.clone()))
@@ -42,7 +41,7 @@ impl Site {
         Self { gateway, pages: TowerToHyperService::new(pages) }
     }
 
-    async fn respond(&self, request: Request<Incoming>) -> Response {
+    pub(crate) async fn respond(&self, request: Request) -> Response {
         let foreign = match origins::check(&self.gateway, request.headers()) {
             Ok(foreign) => foreign,
             Err(refusal) => return refusal.into_response(),

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use callgate_protocol::Id;
 use callgate_protocol::reply::{self, Code};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::peer::{Event, NoPeer, Reader, Wish};
 use crate::visitor::Visit;

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callgate_protocol::{Edits, Id, Json, Kind, Message, reply};
 use callgate_proxy::{Context, Outlet, Visitor};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
+use tokio::time::Instant;
 
 use crate::json::{self, ACKNOWLEDGED, CANCELLED};
 use crate::peer::Mailbox;
@@ -30,7 +31,7 @@ pub(super) struct Member {
     greeting: tokio::sync::Mutex<Option<(Instant, String)>>,
     /// The client has got a list without it.
     pub(super) is_missed: AtomicBool,
-    is_closed: AtomicBool,
+    is_closed: watch::Sender<bool>,
 }
 
 /// A member that has answered its greeting.
@@ -65,7 +66,8 @@ impl Member {
         self.live.lock().clone().filter(|live| !live.channel.is_closed())
     }
 
-    /// Greets it with `params` unless it is live. That goes on even if the caller stops waiting.
+    /// Greets it with `params` unless it is live. That goes on even if the caller stops waiting, but not past the
+    /// end of its peer, after which its process would count against no limit.
     pub(super) async fn connect(
         self: &Arc<Self>,
         params: &str,
@@ -76,17 +78,24 @@ impl Member {
         }
         let (member, params, visitor) = (self.clone(), params.to_owned(), visitor.clone());
         let greeting = tokio::spawn(async move {
-            let mut failure = member.greeting.lock().await;
-            match (member.live(), &*failure) {
-                (Some(live), _) => Ok(live),
-                (_, Some((at, cause))) if at.elapsed() < FAILURE_LIFE => Err(cause.clone()),
-                _ => member
-                    .greet(&params, &visitor)
-                    .await
-                    .inspect_err(|it| *failure = Some((Instant::now(), it.clone()))),
+            let mut is_closed = member.is_closed.subscribe();
+            tokio::select! {
+                biased;
+                _ = is_closed.wait_for(|is_closed| *is_closed) => Err("It was disconnected.".into()),
+                outcome = member.greet_once(&params, &visitor) => outcome,
             }
         });
         greeting.await.unwrap_or_else(|_| Err("Callgate failed; see its stderr.".into()))
+    }
+
+    /// Requests that come together share one greeting.
+    async fn greet_once(&self, params: &str, visitor: &Arc<dyn Visitor>) -> Result<Arc<Live>, String> {
+        let mut failure = self.greeting.lock().await;
+        match (self.live(), &*failure) {
+            (Some(live), _) => Ok(live),
+            (_, Some((at, cause))) if at.elapsed() < FAILURE_LIFE => Err(cause.clone()),
+            _ => self.greet(params, visitor).await.inspect_err(|it| *failure = Some((Instant::now(), it.clone()))),
+        }
     }
 
     async fn greet(&self, params: &str, visitor: &Arc<dyn Visitor>) -> Result<Arc<Live>, String> {
@@ -102,7 +111,7 @@ impl Member {
             live.channel.send(&reply::notification("notifications/initialized", &json!({})), visitor);
         }
         let (live, mut slot) = (Arc::new(live), self.live.lock());
-        *slot = Some(live.clone()).filter(|_| !self.is_closed.load(Ordering::Relaxed));
+        *slot = Some(live.clone()).filter(|_| !*self.is_closed.borrow());
         drop(slot);
         if self.is_missed.swap(false, Ordering::Relaxed) {
             ["tools", "prompts", "resources"]
@@ -119,7 +128,7 @@ impl Member {
     }
 
     pub(super) async fn close(&self) {
-        self.is_closed.store(true, Ordering::Relaxed);
+        self.is_closed.send_replace(true);
         let live = self.live.lock().take();
         if let Some(live) = live {
             live.channel.close().await;

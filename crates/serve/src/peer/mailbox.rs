@@ -1,7 +1,7 @@
 //! Finds the reply in which each message for a peer belongs.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -19,6 +19,8 @@ use crate::json::{self, LISTEN, SUBSCRIPTION};
 const BACKLOG_MESSAGES: usize = 4;
 /// Past this many, a session's streams are looked through for those that can go.
 const FEW_STREAMS: usize = 64;
+/// A server need never answer a cancelled request, so past this many they are forgotten.
+const MOST_CANCELLED: usize = 1024;
 
 pub(crate) struct Mailbox {
     gate: Arc<Gate>,
@@ -33,6 +35,8 @@ struct State {
     count: u64,
     /// By the id that the upstream sees.
     open: HashMap<Id, Awaited>,
+    /// A session's cancelled requests. A late answer to one must not pass for that of a new one with its id.
+    cancelled: HashSet<Id>,
     resumable: HashMap<u64, Arc<Stream>>,
     sweep_at: usize,
 }
@@ -57,7 +61,8 @@ impl Mailbox {
     pub(super) fn expect(&self, requests: &[(&Id, Json<'_>)]) -> Result<Reader, &'static str> {
         let mut state = self.state.lock();
         let is_repeated = |index: usize, id: &Id| requests[..index].iter().any(|(earlier, _)| *earlier == id);
-        if requests.iter().enumerate().any(|(index, (id, _))| state.open.contains_key(id) || is_repeated(index, id)) {
+        let is_in_use = |id: &Id| state.open.contains_key(id) || state.cancelled.contains(id);
+        if requests.iter().enumerate().any(|(index, (id, _))| is_in_use(id) || is_repeated(index, id)) {
             return Err("its id is still in use");
         }
         if state.resumable.len() >= state.sweep_at {
@@ -100,8 +105,17 @@ impl Mailbox {
 
     /// Gives up a request. Returns whether it was open.
     pub(super) fn cancel(&self, id: &Id) -> bool {
-        let awaited = self.state.lock().open.remove(id);
-        awaited.inspect(|awaited| awaited.stream.give_up()).is_some()
+        let mut state = self.state.lock();
+        let Some(awaited) = state.open.remove(id) else { return false };
+        if self.own.is_some() {
+            if state.cancelled.len() >= MOST_CANCELLED {
+                state.cancelled.clear();
+            }
+            state.cancelled.insert(id.clone());
+        }
+        drop(state);
+        awaited.stream.give_up();
+        true
     }
 
     pub(crate) fn awaits(&self, id: &Id) -> bool {
@@ -158,6 +172,9 @@ impl Mailbox {
 
     fn answer(&self, message: Json<'_>, id: &Id, body: Json<'_>, failed: bool, is_streamed: bool) {
         let mut state = self.state.lock();
+        if !state.cancelled.is_empty() && state.cancelled.remove(id) {
+            return;
+        }
         let awaited = state.open.remove_entry(id).or_else(|| state.open.remove_entry(&id.twin()?));
         drop(state);
         let Some((id, Awaited { stream, id: own_id, .. })) = awaited else { return };

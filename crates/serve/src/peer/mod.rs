@@ -6,11 +6,12 @@ mod stream;
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callgate_protocol::{Id, Kind, Message};
 use callgate_proxy::Visitor;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use crate::gateway::Gateway;
 use crate::json::{self, CANCELLED};

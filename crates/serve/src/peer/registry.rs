@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callgate_gate::Host;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::stream::Backlog;
 use super::{Endpoint, Mailbox, Peer};

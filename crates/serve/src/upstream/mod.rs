@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use callgate_gate::Gate;
+use callgate_gate::{Gate, Server};
 use callgate_policy::settings::serve;
 use callgate_proxy::{Inlet, Outlet, ServerCommand, ServerProcess, SharedServer};
 use callgate_upstream::{Connection, User};
@@ -45,15 +45,25 @@ enum Reach {
     Shared(Program, Mutex<[Option<Arc<SharedProcess>>; 2]>),
 }
 
-struct Program {
-    command: ServerCommand,
-    variables: Vec<(String, String)>,
+/// Prepares a process whose messages go to the inlet.
+pub type Program = Box<dyn Fn(Weak<dyn Inlet>) -> Arc<dyn Process> + Send + Sync>;
+
+/// A local server, which starts with its first message and ends when it is dropped.
+pub trait Process: Outlet {
+    /// Blocks until it has ended.
+    fn stop(&self);
+}
+
+impl Process for ServerProcess {
+    fn stop(&self) {
+        Self::stop(self);
+    }
 }
 
 /// What carries one peer's messages to an upstream.
 enum Link {
     Remote(Arc<Connection>),
-    Own(Arc<ServerProcess>),
+    Own(Arc<dyn Process>),
     Shared(Arc<Tenant>),
 }
 
@@ -74,22 +84,34 @@ impl Upstream {
     }
 
     fn new(gate: &Arc<Gate>, target: Target) -> Result<Arc<Self>, String> {
-        let (server, reach) = match target {
+        Ok(match target {
             Target::Remote(options) => {
                 let remote = callgate_upstream::Upstream::new(gate.clone(), options, tokio::runtime::Handle::current());
                 let remote = remote.map_err(|cause| cause.to_string())?;
-                (SharedServer::new(remote.describe(), false), Reach::Remote(remote))
+                Self::reached(gate, remote.describe(), Reach::Remote(remote))
             }
             Target::Local { command, variables, is_shared } => {
-                let server = command.describe(gate);
+                let (server, own) = (command.describe(gate), gate.clone());
                 server.preview_with(command.previewer(&variables));
-                let program = Program { command, variables };
-                let reach = if is_shared { Reach::Shared(program, Mutex::default()) } else { Reach::Own(program) };
-                (SharedServer::new(server, !is_shared), reach)
+                let program =
+                    move |inlet| ServerProcess::new(own.clone(), command.clone(), variables.clone(), inlet) as _;
+                Self::local(gate, server, Box::new(program), is_shared)
             }
-        };
+        })
+    }
+
+    pub(crate) fn local(gate: &Arc<Gate>, server: Server, program: Program, is_shared: bool) -> Arc<Self> {
+        Self::reached(
+            gate,
+            server,
+            if is_shared { Reach::Shared(program, Mutex::default()) } else { Reach::Own(program) },
+        )
+    }
+
+    fn reached(gate: &Arc<Gate>, server: Server, reach: Reach) -> Arc<Self> {
+        let server = SharedServer::new(server, matches!(reach, Reach::Own(_)));
         let (was_withholding, aliases) = Default::default();
-        Ok(Arc::new(Self { gate: gate.clone(), server, reach, was_withholding, aliases }))
+        Arc::new(Self { gate: gate.clone(), server, reach, was_withholding, aliases })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -118,11 +140,11 @@ impl Upstream {
                 connection.deliver_to(inlet);
                 Link::Remote(connection)
             }
-            Reach::Own(program) => Link::Own(program.prepare(&self.gate, inlet)),
+            Reach::Own(program) => Link::Own(program(inlet)),
             Reach::Shared(program, processes) => {
                 let slot = &mut processes.lock()[usize::from(is_session)];
                 slot.take_if(|process| process.has_ended());
-                let start = || SharedProcess::new(|inlet| program.prepare(&self.gate, inlet));
+                let start = || SharedProcess::new(program);
                 Link::Shared(slot.get_or_insert_with(start).join(inlet))
             }
         }
@@ -152,12 +174,6 @@ impl Target {
     }
 }
 
-impl Program {
-    fn prepare(&self, gate: &Arc<Gate>, inlet: Weak<dyn Inlet>) -> Arc<ServerProcess> {
-        ServerProcess::new(gate.clone(), self.command.clone(), self.variables.clone(), inlet)
-    }
-}
-
 impl Link {
     fn outlet(&self) -> Arc<dyn Outlet> {
         match self {
@@ -176,7 +192,7 @@ impl Link {
     }
 }
 
-async fn stop(process: &Arc<ServerProcess>) {
+async fn stop(process: &Arc<dyn Process>) {
     let process = process.clone();
     let _ = tokio::task::spawn_blocking(move || process.stop()).await;
 }

@@ -6,17 +6,18 @@ use std::sync::{Arc, OnceLock, Weak};
 use callgate_protocol::reply::{self, Code};
 use callgate_protocol::{Edits, Frame, Id, Json, Kind, Message};
 use callgate_proxy::watch::Watcher;
-use callgate_proxy::{Context, Inlet, Outlet, ServerProcess};
+use callgate_proxy::{Context, Inlet, Outlet};
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::{Process, Program};
 use crate::json::{self, CANCELLED, LAST_SESSION_REVISION, SESSION_REVISIONS, SUBSCRIPTION};
 
 /// These would show one caller what another has begun, or change what all of them get.
 const UNSHARABLE: [&str; 3] = ["tasks/list", "resources/subscribe", "resources/unsubscribe"];
 
 pub(super) struct SharedProcess {
-    process: Arc<ServerProcess>,
+    process: Arc<dyn Process>,
     watcher: OnceLock<Arc<Watcher>>,
     state: Mutex<State>,
 }
@@ -56,9 +57,9 @@ pub(super) struct Tenant {
 }
 
 impl SharedProcess {
-    pub(super) fn new(prepare: impl FnOnce(Weak<dyn Inlet>) -> Arc<ServerProcess>) -> Arc<Self> {
+    pub(super) fn new(program: &Program) -> Arc<Self> {
         Arc::new_cyclic(|own: &Weak<Self>| Self {
-            process: prepare(own.clone()),
+            process: program(own.clone()),
             watcher: OnceLock::new(),
             state: Mutex::default(),
         })
@@ -71,7 +72,7 @@ impl SharedProcess {
         Arc::new(Tenant { shared: self.clone(), number })
     }
 
-    pub(super) fn process(&self) -> &Arc<ServerProcess> {
+    pub(super) fn process(&self) -> &Arc<dyn Process> {
         &self.process
     }
 
