@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use url::{Host, Url};
+use url::{Host, ParseError, Url};
 
 use crate::{Result, variables};
 
@@ -17,10 +17,13 @@ pub(crate) struct Address {
 impl Address {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (text, mut secrets) = variables::expand(text)?;
-        let mut url = Url::parse(&text).map_err(|error| format!("the server's URL is not valid: {error}"))?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err("the server's URL must start with https:// or http://".into());
-        }
+        let mut url = match Url::parse(&text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            Ok(_) | Err(ParseError::RelativeUrlWithoutBase) => {
+                return Err("the server's URL must start with https:// or http://".into());
+            }
+            Err(error) => return Err(format!("the server's URL is not valid: {error}").into()),
+        };
         if has_user(&url) {
             return Err("the server's URL holds a user name or password; give an Authorization header instead".into());
         }
@@ -104,6 +107,13 @@ mod tests {
             ("http://[::1]:3000/mcp", "http://localhost/mcp"),
         ] {
             assert_eq!(Address::parse(url).unwrap().source(), source);
+        }
+    }
+
+    #[test]
+    fn a_missing_scheme_is_named() {
+        for url in ["127.0.0.1:8000/mcp", "localhost:8000", "example.com"] {
+            assert!(Address::parse(url).is_err_and(|error| error.0.contains("must start with")), "{url}");
         }
     }
 

@@ -6,6 +6,8 @@
 mod address;
 mod connection;
 mod credentials;
+#[doc(hidden)]
+pub mod fuzzing;
 mod http;
 mod oauth;
 mod tasks;

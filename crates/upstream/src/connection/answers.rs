@@ -24,12 +24,7 @@ impl Link {
         if memchr::memchr2(b'\n', b'\r', &data).is_some() {
             data.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
         }
-        let shown = self.state.lock().shown.clone();
-        for grant in shown.iter().filter(|other| !Arc::ptr_eq(other, grant)).chain([grant]) {
-            if let Cow::Owned(clean) = grant.secrets.remove_from(&data) {
-                data = clean;
-            }
-        }
+        let data = self.without_secrets(data, grant);
         let line = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&data).trim_ascii();
         match Document::parse(line, self.limits().nesting) {
             Ok(document) if document.root().is_array() => {
@@ -38,6 +33,17 @@ impl Link {
             Ok(document) => self.take_in(document.root(), context),
             Err(_) => self.refer(&Remains::of(line), Frame::Line(line)),
         }
+    }
+
+    /// The server could repeat those of `grant`, and any that it was shown before.
+    pub(super) fn without_secrets(&self, mut data: Vec<u8>, grant: &Arc<Grant>) -> Vec<u8> {
+        let shown = self.state.lock().shown.clone();
+        for grant in shown.iter().filter(|other| !Arc::ptr_eq(other, grant)).chain([grant]) {
+            if let Cow::Owned(clean) = grant.secrets.remove_from(&data) {
+                data = clean;
+            }
+        }
+        data
     }
 
     pub(super) fn receive_remains(&self, remains: Vec<Remains>) {

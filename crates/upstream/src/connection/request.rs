@@ -102,8 +102,8 @@ impl Link {
             self.remember(&grant);
             let request = self.upstream.http.request(method.clone(), url)?;
             let request = body.into_iter().map(String::from).fold(request, RequestBuilder::body);
-            let response = request.headers(grant.headers.clone()).headers(headers.clone()).send().await;
-            let response = response.map_err(Error::from)?;
+            let response =
+                self.upstream.http.send(request.headers(grant.headers.clone()).headers(headers.clone())).await?;
             if response.status().is_success() {
                 return Ok(Reply { response, grant });
             }
@@ -122,7 +122,7 @@ impl Link {
         }
     }
 
-    async fn failure(&self, response: Response, grant: &Grant) -> Failure {
+    async fn failure(&self, response: Response, grant: &Arc<Grant>) -> Failure {
         let (status, challenge) = (response.status(), Challenge::of(response.headers()));
         let target = response.headers().get(LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
         if let Some(target) = target.filter(|_| status.is_redirection()) {
@@ -138,7 +138,7 @@ impl Link {
         let body = timeout(http::ERRAND_PATIENCE, http::body(response, http::SMALL_BODY)).await;
         Failure::Refused {
             status,
-            body: grant.secrets.remove_from(&body.ok().and_then(Result::ok).unwrap_or_default()).into(),
+            body: self.without_secrets(body.ok().and_then(Result::ok).unwrap_or_default(), grant),
         }
     }
 }

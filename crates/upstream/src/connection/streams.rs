@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callgate_protocol::Id;
 use callgate_proxy::Context;
 use reqwest::StatusCode;
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use super::events::{Bookmark, Event, Events};
@@ -117,7 +117,7 @@ impl Link {
             return race(answered, ended).await.map(drop).ok_or(cause.into());
         }
         if http::has_type(&reply.response, EVENT_STREAM) {
-            return self.follow_to_answer(reply, exchange).await;
+            return self.follow_to_answer(reply, exchange, session).await;
         }
         if reply.response.status() != StatusCode::ACCEPTED && !http::has_type(&reply.response, "application/json") {
             return Err(
@@ -130,9 +130,8 @@ impl Link {
     }
 
     /// In a session, a broken stream cancels nothing: the answer may still come on its resumption.
-    async fn follow_to_answer(&self, reply: Reply, exchange: &Exchange) -> Result<()> {
-        let (session, mut resumption) = (self.state.lock().session.clone(), Resumption::default());
-        let during = exchange.message.id.as_ref();
+    async fn follow_to_answer(&self, reply: Reply, exchange: &Exchange, session: &Session) -> Result<()> {
+        let (during, mut resumption) = (exchange.message.id.as_ref(), Resumption::default());
         let mut cause = resumption.follow(reply, self, during).await;
         while exchange.is_open()
             && exchange.message.stateless.is_none()
@@ -143,7 +142,7 @@ impl Link {
                 inlet.pause(id, retry);
             }
             resumption.pause().await;
-            match self.get(&session, &resumption.bookmark.last_id, exchange.purpose()).await {
+            match self.get(session, &resumption.bookmark.last_id, exchange.purpose()).await {
                 Ok(reply) => cause = resumption.follow(reply, self, during).await,
                 Err(failure) if failure.may_pass() => {}
                 Err(_) => break,

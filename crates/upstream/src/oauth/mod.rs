@@ -7,6 +7,8 @@ mod redirect;
 mod store;
 mod token;
 
+use std::path::Path;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use callgate_policy::settings::remote::{OAuth, Remote};
@@ -73,7 +75,7 @@ impl Upstream {
         match client_of(&sign_in, &settings.oauth)?.ask(&self.http, &sign_in.token_endpoint, &form).map_err(failed)? {
             Ok(answer) => {
                 sign_in.token = Token::read(&answer, None)?;
-                sign_in.refresh = answer["refresh_token"].as_str().map(String::from).or(sign_in.refresh);
+                sign_in.refresh = token::refresh_in(&answer).or(sign_in.refresh);
                 store.save(&sign_in)?;
                 Ok(Some(sign_in.token))
             }
@@ -115,13 +117,21 @@ impl Upstream {
     }
 
     pub(crate) fn login_command(&self) -> String {
-        // The name matters only for the policy's settings, and may not be fit for a command line.
-        let is_plain = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        let needs_name = self.name != self.address.name() && self.settings() != Remote::default();
-        let name =
-            if needs_name { format!(" --name={}", if is_plain { &self.name } else { "NAME" }) } else { String::new() };
+        // The name and the policy matter only for the settings, and may not be fit for a command line.
+        let option = |option: &str, value: Option<&str>, stand_in: &str| {
+            let is_plain =
+                |value: &str| value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+            let value = value.filter(|_| self.settings() != Remote::default());
+            value
+                .map(|value| format!(" --{option}={}", if is_plain(value) { value } else { stand_in }))
+                .unwrap_or_default()
+        };
+        let is_usual = |file: &Path| self.gate.home().is_some_and(|home| home.policy() == file);
+        let policy = self.gate.policy_files().map(|(file, _)| file).filter(|file| !is_usual(file));
+        let policy = option("policy", policy.map(Path::to_string_lossy).as_deref(), "FILE");
+        let name = option("name", Some(&*self.name).filter(|name| *name != self.address.name()), "NAME");
         let allowance = if self.address.is_exposed() { " --allow-http" } else { "" };
-        format!("callgate login {}{name}{allowance}", self.address.for_command())
+        format!("callgate login {}{name}{policy}{allowance}", self.address.for_command())
     }
 
     /// The authorization code flow. `invite` gets the user to the address that it is given.
@@ -175,7 +185,7 @@ impl Upstream {
         let is_configured = settings.oauth.client_id.is_some();
         let sign_in = SignIn {
             token: Token::read(&answer, None)?,
-            refresh: answer["refresh_token"].as_str().map(String::from),
+            refresh: token::refresh_in(&answer),
             // The secret of a configured client stays in its own source.
             client: Client { secret: client.secret.filter(|_| !is_configured), ..client },
             issuer: provider.issuer.clone(),
@@ -197,7 +207,7 @@ impl Upstream {
             [request(Method::POST)?.header(CONTENT_TYPE, "application/json").body(ping), request(Method::GET)?]
         {
             let request = request.header(ACCEPT, "application/json, text/event-stream").timeout(http::ERRAND_PATIENCE);
-            let response = self.http.runtime.block_on(async { request.send().await })?;
+            let response = self.http.runtime.block_on(self.http.send(request))?;
             if response.status() == StatusCode::UNAUTHORIZED {
                 return Ok(Challenge::of(response.headers()));
             }

@@ -39,7 +39,9 @@ impl Token {
     /// Reads a token response. `usual_life` applies if it has no `expires_in`.
     pub(crate) fn read(answer: &Value, usual_life: Option<u64>) -> Result<Self> {
         let is_bearer = answer["token_type"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
-        let access = answer["access_token"].as_str().filter(|access| is_bearer && !access.is_empty());
+        // One that no header can hold would be kept, and fail every request without ever being rejected.
+        let is_fit = |access: &&str| !access.is_empty() && !access.contains(char::is_control);
+        let access = answer["access_token"].as_str().map(str::trim).filter(|access| is_bearer && is_fit(access));
         let life = &answer["expires_in"];
         let life = life.as_f64().or_else(|| life.as_str()?.parse().ok()).map(|seconds| seconds as u64).or(usual_life);
         Ok(Self {
@@ -96,7 +98,25 @@ impl From<Denial> for Error {
     }
 }
 
+/// The refresh token in a token response. Some providers write an empty one for none.
+pub(super) fn refresh_in(answer: &Value) -> Option<String> {
+    answer["refresh_token"].as_str().filter(|token| !token.is_empty()).map(String::from)
+}
+
 /// Seconds since 1970. Unlike a monotonic clock, this goes on while the machine sleeps.
 pub(crate) fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_token_that_can_be_sent_is_taken() {
+        let read = |access: &str| Token::read(&json!({"access_token": access}), None).ok().map(|token| token.access);
+        assert_eq!(["a.b\n", " ", "a\nb"].map(read), [Some("a.b".into()), None, None]);
+    }
 }
