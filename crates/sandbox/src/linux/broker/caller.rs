@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -11,15 +11,13 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
+use super::path;
 use super::request::At;
 use crate::linux::procfs;
 use crate::linux::reporter::Reporter;
 use crate::linux::sys::{self, Listener};
 
-const PATH_MAX: usize = 4096;
 const MAX_LINKS: usize = 40;
-/// Most paths fit one piece, and an aligned piece never crosses into a page that may be unmapped.
-const PIECE: usize = 512;
 
 static OUR_STATUS: LazyLock<String> = LazyLock::new(|| status("self"));
 
@@ -60,36 +58,12 @@ impl Caller<'_> {
     }
 
     pub fn string(&self, address: u64) -> Result<OsString, Unresolved> {
-        let mut bytes = Vec::new();
-        while bytes.len() < PATH_MAX {
-            let (start, next) = (bytes.len(), address.wrapping_add(bytes.len() as u64));
-            bytes.resize(start + PIECE - next as usize % PIECE, 0);
-            self.read(next, &mut bytes[start..])?;
-            if let Some(end) = bytes[start..].iter().position(|byte| *byte == 0) {
-                bytes.truncate(start + end);
-                return Ok(OsString::from_vec(bytes));
-            }
-        }
-        Err(Unresolved::Harmless)
+        path::string(address, |address, buffer| self.read(address, buffer))?.ok_or(Unresolved::Harmless)
     }
 
     /// The path as we must spell it to reach what the caller would.
     pub fn absolute(&self, folder: i32, path: &Path) -> PathBuf {
-        let own = || PathBuf::from(format!("/proc/{}", self.thread));
-        if let Ok(rest) = path.strip_prefix("/proc/self").or_else(|_| path.strip_prefix("/proc/thread-self")) {
-            own().join(rest)
-        } else if let Ok(rest) = path.strip_prefix("/dev/fd") {
-            own().join("fd").join(rest)
-        } else if path.is_absolute() {
-            path.to_owned()
-        } else {
-            let link = own().join(if folder == libc::AT_FDCWD { "cwd".into() } else { format!("fd/{folder}") });
-            // The folder's own path is quicker to follow than the link to it.
-            let real = fs::read_link(&link).ok();
-            real.filter(|real| real.is_absolute() && !real.as_os_str().as_bytes().ends_with(b" (deleted)"))
-                .unwrap_or(link)
-                .join(path)
-        }
+        path::absolute(self.thread, folder, path, |link| link.read_link().ok())
     }
 
     /// The existing file that a path leads to.

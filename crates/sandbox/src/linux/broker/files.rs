@@ -9,7 +9,7 @@ use rustix::fs::{self as sys, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags}
 use rustix::io::Errno;
 
 use super::caller::{Caller, Entry, Unresolved, open_exactly, path_of};
-use super::request::{At, FileRequest, WRITING};
+use super::request::{At, FileRequest, uses};
 use super::{REFUSED, Reply};
 use crate::DeedKind::{self, Delete, Read, Run, Write};
 use crate::linux::confine::{Coverage, Spares, Standing};
@@ -129,7 +129,7 @@ impl Files {
             return Ok(Reply::Continue);
         }
 
-        let (changes, reads) = (flags.intersects(WRITING) || kind.is_none(), !flags.contains(OFlags::WRONLY));
+        let (changes, reads) = uses(flags, kind.is_some());
         if (changes && !self.may_change(caller, Write, &entry, false))
             || (reads && !self.may_read(caller, Read, &entry))
         {

@@ -3,9 +3,11 @@
 //! A server can change its arguments after we have read them. So letting a call continue grants nothing: Landlock
 //! still judges it. And where the broker acts for the server, it acts on its own copy of the path that it checked.
 
+mod address;
 mod caller;
 mod files;
 mod network;
+mod path;
 mod request;
 mod ssh_agent;
 
@@ -53,7 +55,7 @@ impl Broker {
         let Some(listener) = Listener::receive(from_server).map(Arc::new) else { return };
         while let Some(call) = listener.next() {
             let caller = Caller { listener: &listener, id: call.id, thread: call.thread, reporter: &self.reporter };
-            let request = Request::decode(&call);
+            let request = Request::decode(call.number, call.arguments);
             let only_reads = request.only_reads();
             let reply = match request {
                 Request::File(request) => self.files.answer(&caller, request),

@@ -1,14 +1,13 @@
 //! Calls on sockets.
 
-use std::ffi::OsStr;
-use std::net::{IpAddr, SocketAddr};
-use std::os::unix::ffi::OsStrExt;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix};
 
+use super::address::{Address, Passage, Stored, plain};
 use super::caller::{Caller, Unresolved, locate, path_of};
 use super::request::Addressed;
 use super::{Files, REFUSED, Reply, SshAgent};
@@ -25,13 +24,6 @@ pub struct Network {
     pub proxy: Option<SocketAddr>,
     pub ssh_agent: Option<SshAgent>,
     pub in_copy: bool,
-}
-
-enum Address {
-    Internet(SocketAddr),
-    Path(PathBuf),
-    Abstract(String),
-    Other,
 }
 
 impl Network {
@@ -66,24 +58,21 @@ impl Network {
     }
 
     fn connect_to_internet(&self, caller: &Caller, socket: i32, address: SocketAddr) -> Reply {
-        let plain = SocketAddr::new(address.ip().to_canonical(), address.port());
-        let Some(hosts) = &self.hosts else {
-            // Port 0 reaches nobody: resolvers connect to it to learn a route.
-            if plain.port() != 0 {
-                caller.reporter.did(Connect, plain.to_string());
-            }
-            return Reply::Continue;
-        };
-        if Some(plain) != self.proxy {
-            if !hosts.lists_address(plain) {
-                caller.reporter.denied(Connect, plain.to_string(), Remedy::List("hosts"));
-                return REFUSED;
-            }
-            caller.reporter.did(Connect, plain.to_string());
+        let is_listed = self.hosts.as_ref().map(|hosts| hosts.lists_address(address));
+        let passage = Passage::to(address, is_listed, self.proxy);
+        if let Passage::Open { is_reported: true } | Passage::Led { is_reported: true } = passage {
+            caller.reporter.did(Connect, plain(address).to_string());
         }
-        match caller.borrow(socket) {
-            Ok(socket) => Reply::Later(Box::new(move || Reply::Done(net::connect(socket, &address)))),
-            Err(errno) => Reply::Done(Err(errno)),
+        match passage {
+            Passage::Open { .. } => Reply::Continue,
+            Passage::Led { .. } => match caller.borrow(socket) {
+                Ok(socket) => Reply::Later(Box::new(move || Reply::Done(net::connect(socket, &address)))),
+                Err(errno) => Reply::Done(Err(errno)),
+            },
+            Passage::Refused => {
+                caller.reporter.denied(Connect, plain(address).to_string(), Remedy::List("hosts"));
+                REFUSED
+            }
         }
     }
 }
@@ -117,16 +106,8 @@ pub(super) fn refuse_socket(caller: &Caller) -> Reply {
 }
 
 fn address(caller: &Caller, call: Addressed) -> Result<Address, Unresolved> {
-    let mut bytes = [0; size_of::<libc::sockaddr_storage>()];
+    let mut bytes = [0; size_of::<Stored>()];
     let given = bytes.get_mut(..call.length as usize).ok_or(Unresolved::Harmless)?;
     caller.read(call.address, given)?;
-    let internet = |ip: IpAddr| Address::Internet(SocketAddr::new(ip, u16::from_be_bytes([bytes[2], bytes[3]])));
-    let text = |from: usize| OsStr::from_bytes(bytes[from..].split(|byte| *byte == 0).next().unwrap_or_default());
-    Ok(match i32::from(u16::from_ne_bytes([bytes[0], bytes[1]])) {
-        libc::AF_INET => internet(std::array::from_fn::<u8, 4, _>(|index| bytes[4 + index]).into()),
-        libc::AF_INET6 => internet(std::array::from_fn::<u8, 16, _>(|index| bytes[8 + index]).into()),
-        libc::AF_UNIX if bytes[2] == 0 => Address::Abstract(format!("@{}", text(3).to_string_lossy())),
-        libc::AF_UNIX => Address::Path(text(2).into()),
-        _ => Address::Other,
-    })
+    Ok(Address::decode(&bytes))
 }

@@ -3,8 +3,6 @@
 use libc::c_long;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
 
-use crate::linux::sys::Notification;
-
 /// The same on every architecture, and not yet in `libc` for all of them.
 const FCHMODAT2: c_long = 452;
 
@@ -70,10 +68,10 @@ pub enum FileRequest {
 }
 
 impl Request {
-    pub fn decode(call: &Notification) -> Self {
-        let [a, b, c, _, e, f] = call.arguments;
+    pub fn decode(number: c_long, arguments: [u64; 6]) -> Self {
+        let [a, b, c, _, e, f] = arguments;
         let addressed = |address, length| Addressed { socket: a as i32, address, length: length as u32 };
-        match call.number {
+        match number {
             libc::SYS_connect => Self::Reach(addressed(b, c)),
             libc::SYS_sendto => Self::Reach(addressed(e, f)),
             libc::SYS_bind => Self::Bind(addressed(b, c)),
@@ -82,7 +80,7 @@ impl Request {
             libc::SYS_clone => Self::Fork,
             #[cfg(target_arch = "x86_64")]
             libc::SYS_fork | libc::SYS_vfork => Self::Fork,
-            number => FileRequest::decode(number, call.arguments).map_or(Self::Unknown, Self::File),
+            number => FileRequest::decode(number, arguments).map_or(Self::Unknown, Self::File),
         }
     }
 
@@ -92,7 +90,12 @@ impl Request {
 }
 
 /// The flags with which an existing file is opened for change.
-pub const WRITING: OFlags = OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::TRUNC);
+const WRITING: OFlags = OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::TRUNC);
+
+/// Whether opening a file with `flags` can change it, and whether it can read it.
+pub fn uses(flags: OFlags, exists: bool) -> (bool, bool) {
+    (flags.intersects(WRITING) || !exists, !flags.contains(OFlags::WRONLY))
+}
 
 impl FileRequest {
     fn decode(number: c_long, [a, b, c, d, e, _]: [u64; 6]) -> Option<Self> {

@@ -2,8 +2,7 @@
 
 use libc::{c_long, sock_filter};
 
-use crate::Confinement;
-use crate::linux::broker::ALWAYS_BROKERED;
+use super::{ALWAYS_BROKERED, Confinement};
 
 /// The kernel's `AUDIT_ARCH_*` value for this processor. All three are little-endian.
 pub const ARCHITECTURE: Option<u32> = if cfg!(all(target_arch = "x86_64", target_pointer_width = "64")) {
@@ -97,7 +96,8 @@ struct Program(Vec<sock_filter>);
 
 impl Program {
     fn opens(&mut self, number: c_long, flags: u32, confinement: &Confinement) {
-        let listing = [masked(flags, libc::O_DIRECTORY | libc::O_ACCMODE, libc::O_DIRECTORY)];
+        // Before Linux 6.4, `O_CREAT` makes a file even here.
+        let listing = [masked(flags, libc::O_DIRECTORY | libc::O_ACCMODE | libc::O_CREAT, libc::O_DIRECTORY)];
         let on_listing = if confinement.folders.is_some() { BROKER } else { ALLOW };
         self.call(number, &[(&[has(flags, libc::O_PATH)], ALLOW), (&listing, on_listing)], BROKER);
     }

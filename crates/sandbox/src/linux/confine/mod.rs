@@ -18,7 +18,7 @@ pub use spares::{Spares, private_folder};
 use tempfile::TempDir;
 
 use self::layout::Layout;
-use super::broker::{Broker, Files, Network, SshAgent};
+use super::broker::{ALWAYS_BROKERED, Broker, Files, Network, SshAgent};
 use super::egress::{self, HostList};
 use super::reporter::Reporter;
 use super::wire::Plan;

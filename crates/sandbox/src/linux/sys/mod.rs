@@ -12,7 +12,7 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 pub use restrict::{Restrictions, landlock_version};
-pub use seccomp::{Listener, Notification, can_listen, read_memory};
+pub use seccomp::{Listener, can_listen, read_memory};
 
 /// Takes over the socket that the gateway passed on. Call it once, before this process opens anything.
 pub fn inherited_socket(number: RawFd) -> Option<UnixStream> {
