@@ -2,7 +2,6 @@
 
 use std::cell::{Cell as Slot, RefCell};
 use std::collections::HashMap;
-use std::error::Error;
 use std::pin::pin;
 use std::sync::{Arc, LazyLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
@@ -198,11 +197,9 @@ impl Row for tokio_postgres::Row {
 
 /// A database's details can quote a row, so only its message is passed on.
 pub(super) fn failure(error: tokio_postgres::Error) -> StoreError {
-    StoreError::Server(match (error.as_db_error(), error.source()) {
-        (Some(error), _) => error.message().into(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    })
+    StoreError::Server(
+        error.as_db_error().map_or_else(|| super::url::explained(&error), |error| error.message().into()),
+    )
 }
 
 fn silent() -> StoreError {

@@ -2,6 +2,7 @@
 
 mod address;
 mod link;
+mod url;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
