@@ -11,6 +11,7 @@ use callgate_policy::Policy;
 use callgate_policy::settings::auth::Claims;
 use callgate_protocol::Json;
 use callgate_proxy::{Inlet, Outlet};
+use callgate_upstream::Http;
 use serde_json::Value;
 
 use crate::Routes;
@@ -39,6 +40,11 @@ impl InMemory {
 
     pub async fn respond(&self, request: Request) -> Response {
         self.site.respond(request).await
+    }
+
+    /// What it reaches the issuer with.
+    pub fn http(&self) -> &Http {
+        &self.gateway.access.http
     }
 
     /// What a running gateway does every second.

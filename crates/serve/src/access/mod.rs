@@ -39,7 +39,7 @@ const ISSUER_ERRANDS: usize = 4;
 pub struct Access {
     gate: Arc<Gate>,
     local_url: String,
-    http: Arc<Http>,
+    pub(crate) http: Arc<Http>,
     issuer_turns: Arc<Semaphore>,
     realm: RwLock<Arc<Realm>>,
     policy_checked_at: AtomicI64,

@@ -68,7 +68,11 @@ impl SharedProcess {
     pub(super) fn join(self: &Arc<Self>, inlet: Weak<dyn Inlet>) -> Arc<Tenant> {
         let mut state = self.state.lock();
         let number = state.next();
-        state.tenants.insert(number, inlet);
+        state.tenants.insert(number, inlet.clone());
+        let has_ended = state.has_ended;
+        drop(state);
+        // The others may have been told a moment ago.
+        inlet.upgrade().filter(|_| has_ended).inspect(|inlet| inlet.close("ended"));
         Arc::new(Tenant { shared: self.clone(), number })
     }
 
