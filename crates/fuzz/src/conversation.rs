@@ -5,14 +5,17 @@ use std::fs;
 use callgate_engine::event::Body;
 use callgate_engine::screen::Part;
 use callgate_engine::{Conversation, Event, Key};
-use callgate_gate::{Host, Output, Party, Reply, Request, Ruling};
-use callgate_policy::Verdict;
+use callgate_gate::{Gate, Host, Output, Party, Reply, Request, Ruling, Server};
+use callgate_policy::{Policy, Verdict};
 use callgate_protocol::Document;
 use callgate_store::{Chain, Store};
+use callgate_tuning::learn::learn;
+use callgate_tuning::replay::{Candidate, Replay, Report, Selection};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::Check;
-use crate::support::gate;
+use crate::support::{POLICY, gate, gate_in};
 
 const TOOLS: [(&str, &[&str]); 9] = [
     ("search_mail", &["query"]),
@@ -38,39 +41,10 @@ pub const CONVERSATION: Check = Check {
          6sh a.sh; rm -r b|\n8select * from t|id,mail\\n1,a@example.com",
     ],
     check: |input| {
-        let (gate, host) = (gate(), Host { key: "host".into(), ancestors: Vec::new() });
-        let (server, party, mut question) = (gate.server("s", "s", &[]), Party::of(&host), None);
+        let gate = gate();
+        let server = gate.server("s", "s", &[]);
         server.define(TOOLS.map(|(name, _)| json!({"name": name})));
-        gate.note_request(party, "", false).unwrap();
-        for step in String::from_utf8_lossy(input).lines() {
-            let (kind, rest) = step.split_at(step.ceil_char_boundary(1));
-            let rest = rest.replace("\\n", "\n");
-            match (kind, kind.parse().ok().and_then(|tool: usize| TOOLS.get(tool))) {
-                ("u", _) => gate.note_request(party, &rest, true).unwrap(),
-                ("t", _) => gate.advance_clock(40 * 60 * 1000),
-                ("y", _) => drop(question.take().map(|held: Box<_>| gate.answer(&held, Reply::Approve, "ada"))),
-                (_, Some((tool, names))) => {
-                    let mut fields = rest.splitn(names.len() + 1, '|');
-                    let arguments = Value::from_iter(names.iter().copied().zip(fields.by_ref()));
-                    let request = Request::new(party, &server, tool, &arguments);
-                    let foreseen = gate.rehearse(request).unwrap();
-                    match gate.check(request) {
-                        Ruling::Run(permit) => permit.forward(|_, ticket| {
-                            assert_eq!(foreseen.verdict, Verdict::Allow);
-                            let text = fields.next().unwrap_or_default();
-                            let parts = [Part {
-                                text,
-                                json: Document::parse(text.as_bytes(), 128).is_ok_and(|it| it.root().is_object()),
-                            }];
-                            let _ = gate.screen(&ticket, Output { parts: &parts, ..Output::default() });
-                        }),
-                        Ruling::Ask(held) => question = Some(held),
-                        Ruling::Refuse(_) => {}
-                    }
-                }
-                _ => {}
-            }
-        }
+        play(&gate, &server, &String::from_utf8_lossy(input));
         let folded = gate.with_log(|store| store.load(store.find_conversation("host")?.unwrap_or_default())).unwrap().0;
         let summary =
             |state: &Conversation| format!("{:?}", (state.head, &state.calls, &state.questions, &state.breaker));
@@ -78,6 +52,70 @@ pub const CONVERSATION: Check = Check {
         assert_eq!(gate.with_state("host", summary).unwrap(), summary(&restored));
     },
 };
+
+/// The same steps, on a log that is read again. Replay decides as the gate did, and a learned policy is valid.
+pub const HISTORY: Check = Check {
+    seeds: &[
+        CONVERSATION.seeds[0],
+        CONVERSATION.seeds[1],
+        CONVERSATION.seeds[2],
+        "uDelete the events e-1, e-2 and e-3.\n4e-1|\ny\n4e-1|\n4e-2|\ny\n4e-2|\n4e-3|\nt\n4e-3|",
+    ],
+    check: |input| {
+        let (_folder, gate) = recorded(&String::from_utf8_lossy(input));
+        let (mut replay, mut report) = (Replay::new(&gate, Candidate::of(&gate).unwrap()).unwrap(), Report::new(1));
+        replay.run(|_| (), |retrial| report.add(retrial)).unwrap();
+        assert!(report.differences.iter().all(|difference| !difference.certain), "{:#?}", report.lines());
+        if let Ok(learned) = learn(&gate, &Selection::default(), Verdict::Ask, |_| ()) {
+            Policy::parse("policy.yaml", &learned.policy, None).expect(&learned.policy);
+        }
+    },
+};
+
+/// A gate whose log, in a folder of its own, holds these `steps`.
+pub fn recorded(steps: &str) -> (TempDir, Gate) {
+    let folder = tempfile::tempdir().unwrap();
+    let gate = gate_in(folder.path(), POLICY);
+    let server = gate.server("s", "s", &[]);
+    gate.vet_tools(&server, &TOOLS.map(|(name, _)| json!({"name": name})));
+    play(&gate, &server, steps);
+    (folder, gate)
+}
+
+fn play(gate: &Gate, server: &Server, steps: &str) {
+    let host = Host { key: "host".into(), ancestors: Vec::new() };
+    let (party, mut question) = (Party::of(&host), None);
+    gate.note_request(party, "", false).unwrap();
+    for step in steps.lines() {
+        let (kind, rest) = step.split_at(step.ceil_char_boundary(1));
+        let rest = rest.replace("\\n", "\n");
+        match (kind, kind.parse().ok().and_then(|tool: usize| TOOLS.get(tool))) {
+            ("u", _) => gate.note_request(party, &rest, true).unwrap(),
+            ("t", _) => gate.advance_clock(40 * 60 * 1000),
+            ("y", _) => drop(question.take().map(|held: Box<_>| gate.answer(&held, Reply::Approve, "ada"))),
+            (_, Some((tool, names))) => {
+                let mut fields = rest.splitn(names.len() + 1, '|');
+                let arguments = Value::from_iter(names.iter().copied().zip(fields.by_ref()));
+                let request = Request::new(party, server, tool, &arguments);
+                let foreseen = gate.rehearse(request).unwrap();
+                match gate.check(request) {
+                    Ruling::Run(permit) => permit.forward(|_, ticket| {
+                        assert_eq!(foreseen.verdict, Verdict::Allow);
+                        let text = fields.next().unwrap_or_default();
+                        let parts = [Part {
+                            text,
+                            json: Document::parse(text.as_bytes(), 128).is_ok_and(|it| it.root().is_object()),
+                        }];
+                        let _ = gate.screen(&ticket, Output { parts: &parts, ..Output::default() });
+                    }),
+                    Ruling::Ask(held) => question = Some(held),
+                    Ruling::Refuse(_) => {}
+                }
+            }
+            _ => {}
+        }
+    }
+}
 
 /// The input damages the log's queue file: a place and a mask, again and again. No event is made up or changed.
 pub const QUEUE: Check = Check {

@@ -3,10 +3,13 @@
 #[path = "../../sandbox/src/host/launchers.rs"]
 mod launchers;
 
+use std::fs;
 use std::path::Path;
 
 use callgate_hosts::config::{Change, Document};
 use callgate_hosts::hook::{Answer, Dialect, Hook};
+use callgate_hosts::install::{Plan, Program, Receipts, install, uninstall};
+use callgate_hosts::{Machine, Platform};
 use callgate_proxy::ServerCommand;
 use serde_json::{Value, json};
 
@@ -48,6 +51,30 @@ pub const CONFIGS: Check = Check {
                 }
             }
         }
+    },
+};
+
+/// A host's file in a scratch home, chosen by the first byte. Installing twice is installing once, and is undone exactly.
+pub const INSTALLING: Check = Check {
+    seeds: &[
+        r#"0{"mcpServers":{"a":{"command":"npx","args":["-y","a"],"env":{"K":"v"}},"b":{"type":"http","url":"https://a.example/mcp","headers":{"Authorization":"a"}}},"projects":{"/p":{"mcpServers":{}}}}"#,
+        "1# mine\r\n[mcp_servers.a]\r\ncommand = \"a\" # why\r\nargs = ['x']\r\n[mcp_servers.b]\r\nurl = \"http://localhost:1\"\r\n",
+        "2{ // mine\n\"mcpServers\": {\"-a\": {\"command\": \"a\",},}, \"hooks\": {\"BeforeTool\": [{\"hooks\": [{\"command\": \"b\"}]}]}}",
+    ],
+    check: |input| {
+        let (Some((choice, text)), folder) = (input.split_first(), tempfile::tempdir().unwrap()) else { return };
+        let (home, platform) = (folder.path().canonicalize().unwrap(), Platform::Linux);
+        let file = home.join([".claude.json", ".codex/config.toml", ".gemini/settings.json"][usize::from(choice % 3)]);
+        fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(&file, text)).unwrap();
+        let (state, sites) =
+            (home.join("state"), Machine { platform, home, variables: Default::default() }.sites(None));
+        let program = Program { path: "/bin/callgate".into(), home: "/state".into(), platform, copied_from: None };
+        let plan = || install(&sites, &program, Receipts::load(&state).unwrap(), &[]).plan;
+        let apply = |plan: Plan| assert!(plan.apply(&state).unwrap().is_empty());
+        apply(plan());
+        assert_eq!(plan().changes().count(), 0);
+        apply(uninstall(&sites, Receipts::load(&state).unwrap()));
+        assert_eq!(fs::read(&file).unwrap(), text);
     },
 };
 

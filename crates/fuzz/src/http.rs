@@ -6,7 +6,7 @@ mod challenge;
 #[path = "../../upstream/src/connection/events.rs"]
 mod events;
 #[path = "../../sandbox/src/linux/egress/hosts.rs"]
-mod hosts;
+pub mod hosts;
 #[path = "../../upstream/src/connection/mirror.rs"]
 mod mirror;
 #[path = "../../sandbox/src/linux/egress/request.rs"]

@@ -2,16 +2,24 @@
 //!
 //! `scripts/fuzz` searches for counterexamples with libFuzzer. The test here tries seeded mutations of the seeds, which
 //! include each input that once failed.
+#![cfg(any(test, feature = "libfuzzer"))]
 #![allow(clippy::unwrap_used, reason = "a failure is reported by panicking")]
 
 mod arguments;
+#[cfg(target_os = "linux")]
+mod broker;
 mod content;
 mod conversation;
+mod gateway;
 mod hosts;
 mod http;
+mod issuer;
 mod json;
+mod pages;
 mod policy;
 mod relay;
+mod remote;
+mod settings;
 mod support;
 
 /// Checks that share one run of the fuzzer.
@@ -36,6 +44,26 @@ pub const TARGETS: &[Target] = &[
     Target { name: "hosts", checks: &[hosts::HOOKS, hosts::CONFIGS, hosts::LAUNCHERS] },
     Target { name: "relay", checks: &[relay::RELAY, relay::BRIDGE] },
     Target { name: "conversation", checks: &[conversation::CONVERSATION, conversation::QUEUE] },
+    Target { name: "serve", checks: &[gateway::GATEWAY, pages::SIGN_IN] },
+    Target { name: "remote", checks: &[remote::SESSIONS, remote::OPTIONS, issuer::TOKENS] },
+    Target {
+        name: "machine",
+        checks: &[
+            settings::POSTGRES,
+            settings::TRACES,
+            settings::CLAIMS,
+            policy::TRANSCRIPT,
+            hosts::INSTALLING,
+            conversation::HISTORY,
+            pages::CONSOLE,
+            #[cfg(target_os = "linux")]
+            broker::CALLS,
+            #[cfg(target_os = "linux")]
+            broker::ADDRESSES,
+            #[cfg(target_os = "linux")]
+            broker::PATHS,
+        ],
+    },
 ];
 
 impl Target {
@@ -54,18 +82,34 @@ impl Target {
 
 #[cfg(test)]
 mod tests {
+    use std::panic;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
     #[test]
     fn seeds_and_their_mutations_pass() {
-        let mut rng = fastrand::Rng::with_seed(11);
+        // As under libFuzzer, a panic counts also if a task or a relay contains it.
+        static PANICS: AtomicUsize = AtomicUsize::new(0);
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            PANICS.fetch_add(1, Ordering::Relaxed);
+            report(panic);
+        }));
+        let (mut rng, mut failures) = (fastrand::Rng::with_seed(11), Vec::new());
         for target in super::TARGETS {
             let seeds = Vec::from_iter(target.seeds());
-            seeds.iter().for_each(|seed| target.run(seed));
-            for _ in 0..100 {
+            let mutations = (0..100).map(|_| {
                 let [seed, other] = [(); 2].map(|()| &seeds[rng.usize(..seeds.len())]);
                 let (at, from) = (rng.usize(..seed.len()), rng.usize(..other.len()));
                 let piece = &other[from..other.len().min(from + rng.usize(..12))];
-                target.run(&[&seed[..at], piece, &seed[seed.len().min(at + rng.usize(..4))..]].concat());
-            }
+                [&seed[..at], piece, &seed[seed.len().min(at + rng.usize(..4))..]].concat()
+            });
+            let fails = |input: &Vec<u8>| {
+                let _ = panic::catch_unwind(|| target.run(input));
+                PANICS.swap(0, Ordering::Relaxed) > 0
+            };
+            let failed = seeds.iter().cloned().chain(mutations).filter(fails).take(5);
+            failures.extend(failed.map(|input| format!("{}: {}", target.name, input.escape_ascii())));
         }
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
     }
 }

@@ -4,10 +4,11 @@
 #[path = "../../tuning/src/yaml.rs"]
 mod yaml;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use callgate_gate::{Gate, Host, Party, Request, Rulebook};
-use callgate_policy::{Policy, Verdict, lint};
+use callgate_policy::{Policy, Transcripts, Verdict, lint};
 use serde_json::{Value, json};
 
 use crate::Check;
@@ -21,6 +22,31 @@ pub const FILE: Check = Check {
     ],
     check: |input| apply(&String::from_utf8_lossy(input), "a"),
 };
+
+/// A policy that is played back from its transcript is the one that was read.
+pub const TRANSCRIPT: Check = Check {
+    seeds: FILE.seeds,
+    check: |input| {
+        let (text, kept) = (String::from_utf8_lossy(input), Kept::default());
+        let parse = |text| Policy::parse_layers_with(&[("policy.yaml", text)], None, Some(&kept));
+        let Ok(read) = parse(&text) else { return };
+        assert_eq!(format!("{:?}", parse("not: [read").unwrap()), format!("{read:?}"));
+    },
+};
+
+/// Gives its one transcript for any text.
+#[derive(Default)]
+struct Kept(RefCell<Option<Vec<u8>>>);
+
+impl Transcripts for Kept {
+    fn find(&self, _: &str, _: &str) -> Option<Vec<u8>> {
+        self.0.take()
+    }
+
+    fn keep(&self, _: &str, _: &str, transcript: &[u8]) {
+        self.0.replace(Some(transcript.into()));
+    }
+}
 
 /// The small languages inside a policy. The first line is a piece of one, and the rest a value that it meets.
 pub const FRAGMENTS: Check = Check {
