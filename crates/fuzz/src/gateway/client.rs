@@ -242,14 +242,19 @@ impl Exchange {
         let echoes = || numbers_after("echo", text);
         assert!(echoes().all(|mark| requests[mark].client == self.client), "{text} is another peer's");
         let is_response = message.get("method").is_none();
-        if (!is_response && message.get("id").is_some()) || message["result"]["resultType"] == "input_required" {
+        let is_question = message["result"]["resultType"] == "input_required";
+        if is_question || (!is_response && message.get("id").is_some()) {
             self.questions.push(message.clone());
         }
         if is_response && !self.marks.is_empty() && !self.is_over {
             let is_meant = |mark: &&usize| !are_servers_honest || requests[**mark].message["id"] == message["id"];
             let mark = self.marks.iter().filter(is_meant).find(|mark| !requests[**mark].is_answered);
             let mark = *mark.unwrap_or_else(|| panic!("{text} answers nothing that is open"));
-            assert!(!are_servers_honest || echoes().all(|echo| echo == mark), "{text} is another request's");
+            // Over stdio a question names no call, so that of a cancelled one can pass for the caller's next.
+            assert!(
+                !are_servers_honest || is_question || echoes().all(|echo| echo == mark),
+                "{text} is another request's"
+            );
             requests[mark].is_answered = true;
         }
     }

@@ -153,7 +153,8 @@ fn paths_are_local_files_only_if_the_server_is_local() {
 fn wrong_usage_is_named_before_anything_is_sent() {
     let (server, scratch) = (Mock::start(|_| None), Scratch::new());
     let run = |url: &str, more: &[&str]| scratch.run(&[&["wrap", "--url", url], more].concat()).exits(2);
-    run("example", &[]).says("not valid");
+    run("https://", &[]).says("not valid");
+    run("example", &[]).says("https://");
     run("file:///mcp", &[]).says("https://");
     // The input is empty, so this would send nothing even if it were accepted.
     run("http://server.invalid/mcp", &[]).says("--allow-http");
