@@ -156,7 +156,7 @@ impl Gate {
             }
         }
         let mut ledger = self.ledger_as_it_is(&source.conversation.name)?;
-        self.learn_from_result(&mut ledger, source, &mut record, at);
+        self.learn_from_result(&mut ledger, source, &mut record, source.call.is_some() && !interim, at);
         let mut event = Arc::new(Event { at, body: Body::Result(record), prints });
         if !interim && charges.is_empty() && self.queue_with_its_call(&mut ledger, source, &mut event) {
             return Ok(None);

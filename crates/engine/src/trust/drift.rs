@@ -63,12 +63,12 @@ struct Moments {
 }
 
 impl Sample {
-    /// `None` for a failure, or what answers no call.
+    /// `None` for a failure.
     pub fn of(result: &ResultRecord) -> Option<Self> {
         let is_flag = |rule: &str| FLAGS.contains(&rule) || matches!(rule, "results.secret" | "schema.output");
         let is_flagged = result.findings.iter().any(|finding| finding.lifted.is_none() && is_flag(&finding.rule))
             && !name_has(CORRESPONDENCE, &result.source);
-        (result.call.is_some() && !result.failed).then_some(Self { bytes: result.bytes, is_flagged })
+        (!result.failed).then_some(Self { bytes: result.bytes, is_flagged })
     }
 }
 

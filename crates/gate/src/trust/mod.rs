@@ -90,6 +90,7 @@ impl Gate {
         ledger: &mut Ledger,
         source: &Source,
         result: &mut ResultRecord,
+        answers_call: bool,
         at: Timestamp,
     ) {
         let tools = &source.tools;
@@ -101,7 +102,8 @@ impl Gate {
             self.report_failure(blamed.map_err(Into::into));
         }
         // The results of a host's own tools are the user's files, and cannot drift.
-        if let Some(sample) = Sample::of(result).filter(|_| tools.is_scored() && result.server != HOST) {
+        if let Some(sample) = Sample::of(result).filter(|_| answers_call && tools.is_scored() && result.server != HOST)
+        {
             let waiting = ledger.books.keep_sample(tools, sample, at);
             // Samples of queued results are looked at when calls pause. The others are on their way to the database.
             let is_queued = source.is_inline && result.findings.is_empty() && !self.is_remote();
