@@ -27,7 +27,9 @@ pub fn check(review: &mut Review<'_, '_>) {
     }
     let addressing = || addressing(review).filter(|text| is_lasting(review) || speaks_of_call(review, text));
     let (cause, source) = match () {
-        () if tracer.memory.was_declined() => ("You declined a call that outside text may have steered".into(), None),
+        () if tracer.memory.was_declined() && tracer.has_read_prose() => {
+            ("You declined a call that outside text may have steered".into(), None)
+        }
         () if let Some(text) = addressing() => (format!("Some {} gives orders to the model", text.text()), Some(text)),
         () => return,
     };
