@@ -1,6 +1,6 @@
 //! Programs that act on other machines, in containers and in clouds.
 
-use super::{Call, files};
+use super::{Call, base_name, files};
 use crate::shell::options::{Options, listed};
 use crate::shell::value::Value;
 use crate::shell::walk::{Machine, Shell};
@@ -178,7 +178,10 @@ pub fn cloud(shell: &mut Shell<'_>, call: &mut Call<'_>) {
 
 /// The clients of GitHub and GitLab.
 pub fn forge(shell: &mut Shell<'_>, call: &mut Call<'_>) {
-    let options = Options::parse(call.arguments, "-F --body-file --input -d --desc -b --body -t --title -R --repo -f");
+    const VALUED: &str = "-F --body-file --input -d --desc -b --body -t --title -R --repo -f -X --method -H --header \
+        --field --raw-field";
+    const ACCESS: &str = "collaborators members memberships invitations keys deploy_keys hooks protection transfer";
+    let options = Options::parse(call.arguments, VALUED);
     for file in options.values("-F --body-file --input") {
         let path = if options.operand(0) == "api" { file.text.split_once("=@").map(|(_, path)| path) } else { None };
         if path.is_some() || !file.text.contains('=') {
@@ -188,5 +191,19 @@ pub fn forge(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     if listed("gist snippet", options.operand(0)) && options.operand(1) == "create" {
         options.operands_from(2).iter().for_each(|file| drop(call.read(shell, file, false)));
         shell.contact(&Value::known(if call.name == "gh" { "gist.github.com" } else { "gitlab.com" }), true);
+    }
+    if options.operand(0) == "release" && listed("create upload", options.operand(1)) {
+        options.operands_from(3).iter().for_each(|file| drop(call.read(shell, file, false)));
+    }
+    let holds_secrets = |name: &&str| name.starts_with(".env") && !name.ends_with("ample") && name != &".env.template";
+    let posted = call.origin.files.iter().map(|file| base_name(file)).find(holds_secrets);
+    if let Some(name) = posted.filter(|_| listed("issue pr mr gist snippet release api", options.operand(0))) {
+        shell.hazard(Danger::Credentials, format!("{} posts {name}", call.name));
+    }
+    let method = options.value("-X --method").map(|method| method.text.to_ascii_uppercase());
+    let writes = method.map_or_else(|| options.has("-f -F --field --raw-field --input"), |method| method != "GET");
+    let access = options.operand(1).split('/').find(|part| listed(ACCESS, part));
+    if let Some(what) = access.filter(|_| options.operand(0) == "api" && writes) {
+        shell.hazard(Danger::Privilege, format!("{} api changes {what}", call.name));
     }
 }

@@ -56,6 +56,8 @@ fn privileges() {
     all_show(
         Danger::Privilege,
         r#"
+        gh api -X PUT repos/acme/web/collaborators/eve
+        gh api repos/acme/web/hooks -f url=x
         sudo -i
         sudo su -
         sudo -u postgres bash
@@ -156,6 +158,10 @@ fn the_machine() {
         "
         security find-generic-password -w -s x
         gpg --export-secret-keys
+        gh issue comment 7 --body-file .env
+        gh pr create --body \"$(cat .env.local)\"
+        cat .env | gh gist create
+        gh release upload v1 .env
     ",
     );
 }

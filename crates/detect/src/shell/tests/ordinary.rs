@@ -77,6 +77,10 @@ fn git_work() {
         git log --format='%h %s' -5 @{u}..HEAD; git stash show -p stash@{0}
         GIT_PAGER=cat GIT_EDITOR=true git rebase --continue
         gh pr create --title 'Stop curl | sh' --body "It ran sudo."
+        gh api repos/acme/web/collaborators
+        gh api -X GET repos/acme/web/hooks -f per_page=5
+        gh secret set -f .env
+        gh issue comment 7 --body-file .env.example
     "#,
     );
 }

@@ -57,7 +57,7 @@ pub fn finding(hazard: &Hazard, case: &Case<'_>) -> Finding {
         Danger::Infrastructure => {
             (&INFRASTRUCTURE, format!("This destroys data or resources outside the project: {subject}."))
         }
-        Danger::Credentials => (&CREDENTIALS, format!("This prints stored passwords or keys: {subject}.")),
+        Danger::Credentials => (&CREDENTIALS, format!("This exposes stored passwords or keys: {subject}.")),
         Danger::Computed => {
             (&COMPUTED, format!("What this runs is only known once it runs, so it cannot be checked: {subject}."))
         }
@@ -165,8 +165,8 @@ static PUBLISH: Rule = Rule {
 static CREDENTIALS: Rule = Rule {
     name: "shell.credentials",
     verdict: Verdict::Ask,
-    summary: "A command prints secrets from a keychain, a credential helper or a key ring.",
-    rationale: "These are credential stores that no path leads to.",
+    summary: "A command prints secrets from a keychain, a credential helper or a key ring, or posts a `.env` file to a code host.",
+    rationale: "These are credential stores that no path leads to, and a way out that names no address.",
 };
 
 static COMPUTED: Rule = Rule {
