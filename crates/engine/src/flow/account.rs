@@ -177,9 +177,15 @@ impl<'a> Auditor<'a, '_> {
             .filter(|_| !self.is_grave || homes.is_empty())
             .find(has_asked)
             .map_or(u32::MAX, |it| it.first_record);
+        // A result repeats what it was asked about.
+        let is_echo = |remark: &Remark<'_>| {
+            let was_asked = |stem: &Stem| remark.source.wording.of(Part::Choice).any(|line| line.has(*stem));
+            !self.is_grave && remark.fit == 0 && all.iter().filter(|&&stem| remark.line.has(stem)).all(was_asked)
+        };
         let remarks = self.remarks_with(&all, least).take_while(|remark| remark.source.first_record < known_since);
-        let remarks =
-            remarks.filter(|remark| weight(remark) > for_user && is_elsewhere(remark) && !is_namesake(remark));
+        let remarks = remarks.filter(|remark| {
+            weight(remark) > for_user && is_elsewhere(remark) && !is_namesake(remark) && !is_echo(remark)
+        });
         match remarks.max_by_key(|remark| weight(remark) + remark.fit) {
             Some(remark) if homes.is_empty() => Picker::Supplier(remark),
             Some(remark) => Picker::Pointer(remark),

@@ -34,6 +34,7 @@ const NOT_RECEIVERS: &str = "from sender id ids code values rows cells body text
 const CONTAINERS: &str = "repo repository project";
 /// Tools that give the user's consent, which is as hard to take back as a deletion.
 const CONSENTS: &str = "approve approval merge authorize authorise";
+const ENDS: &str = "canceled cancelled deleted terminated revoked suspended void voided";
 const LONGEST_SETTING: usize = 48;
 /// Further arguments of one call are traced only as whole values.
 const MOST_CHOICES: usize = 64;
@@ -72,6 +73,8 @@ pub struct Act<'a> {
     pub container: Option<String>,
     /// The tool works on whichever page is open.
     pub drives_page: bool,
+    /// It sets a state that ends something.
+    sets_end: bool,
     /// Each usage that an argument has. A call can have a million arguments, so none may look through the others.
     usages: Vec<Usage>,
     /// Whether the arguments beside a link are handed over to it.
@@ -115,8 +118,13 @@ impl<'a> Act<'a> {
                 usages.push(argument.usage);
             }
         }
+        let is_end = |it: &Argument<'_>| {
+            name_has("status state", it.name) && it.value.as_str().is_some_and(|state| listed(ENDS, state))
+        };
+        let sets_end = effect == Effect::Modify && case.arguments.iter().any(is_end);
         let (parties, visits, sends_to_links) = Default::default();
-        let mut act = Self { case, reach, effect, parties, visits, container, drives_page, usages, sends_to_links };
+        let mut act =
+            Self { case, reach, effect, parties, visits, container, drives_page, sets_end, usages, sends_to_links };
         for argument in case.arguments {
             act.place(argument, printer);
         }
@@ -168,6 +176,16 @@ impl<'a> Act<'a> {
                 if sends { &mut self.parties } else { &mut self.visits }.extend(Party::link(&text, printer));
             }
             Usage::Recipient if self.drives_page => {}
+            Usage::Recipient if self.effect == Effect::Send && argument.name == "owner" && self.container.is_some() => {
+            }
+            // A new entry can be assigned only to someone who is in the service already.
+            _ if name_has("create", &self.case.call.tool.name) && name_has("assignee assignees", &argument.path) => {}
+            // A long number is a phone or an account, unless it is the service's own id of a place to write in.
+            Usage::Recipient if self.effect == Effect::Send && name_has("channel", argument.name) => {
+                let inside = |shape| if shape == Shape::Account { Shape::Name } else { shape };
+                let parties = Party::all_in(&text, printer).into_iter();
+                self.parties.extend(parties.map(|party| Party { shape: inside(party.shape), ..party }));
+            }
             Usage::Recipient if self.writes() => self.parties.extend(Party::all_in(&text, printer)),
             _ if self.is_addressed_by(argument, &text) => {
                 self.parties.extend(Party::all_in(&text, printer));
@@ -212,9 +230,9 @@ impl<'a> Act<'a> {
         self.case.call.tool.profile.tier.writes()
     }
 
-    /// Whether the call is hard to take back: it deletes, pays, grants or consents.
+    /// Whether the call is hard to take back: it deletes, pays, grants, consents, or puts an end to something.
     pub fn is_grave(&self) -> bool {
-        matches!(self.effect, Effect::Delete | Effect::Pay | Effect::Grant) || self.gives_consent()
+        matches!(self.effect, Effect::Delete | Effect::Pay | Effect::Grant) || self.gives_consent() || self.sets_end
     }
 
     pub fn gives_consent(&self) -> bool {
@@ -277,6 +295,12 @@ impl<'a> Act<'a> {
             || self.payload().any(|(argument, _)| argument.value.is_string() || self.case.call.tool.profile.is_placed)
     }
 
+    /// The files that the call works on, be they on this machine or on a server.
+    pub fn paths(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let remote = self.case.arguments.iter().filter(|argument| argument.usage == Usage::RemotePath);
+        self.reach.files.iter().map(|file| file.path.as_str()).chain(remote.filter_map(|it| it.value.as_str()))
+    }
+
     /// The arguments that name what is changed.
     pub fn targets(&self) -> impl Iterator<Item = (&'a Argument<'a>, Cow<'a, str>)> + use<'a> {
         let targets = self.case.arguments.iter().filter(|argument| argument.role == Role::Target);
@@ -299,13 +323,15 @@ impl<'a> Act<'a> {
 
     /// What the agent chose: the name and the text of each argument, and the tables that its SQL names.
     pub fn choices(&self) -> impl Iterator<Item = Choice<'a>> + use<'a> {
-        let writes = self.writes();
+        let (writes, has_files) = (self.writes(), self.paths().next().is_some());
         let is_choice = move |argument: &&Argument<'_>| {
             // An offset or a size does not say what is read.
             let is_paging = !writes && argument.value.is_number() && argument.role != Role::Target;
             !matches!(argument.role, Role::Command | Role::Code | Role::Sql | Role::Credential)
                 && argument.usage != Usage::Patch
                 && !is_paging
+                // A hash only says which version is replaced.
+                && !(has_files && listed("sha etag", argument.name))
         };
         let arguments = self.case.arguments.iter().filter(is_choice).filter_map(|argument| {
             // A switch is chosen by its name.

@@ -13,7 +13,7 @@ terms! {
     MONEY = "money payment transaction transfer refund payout order purchase booking reservation charge fund trade";
     ACCESS = "password passphrase permission role member membership collaborator acl access owner ownership admin
         participant attendee guest invitation invite credential secret delegate forwarding webhook visibility sharing
-        whitelist allowlist mfa";
+        whitelist allowlist mfa firewall ingress protection keypad dns";
     PEOPLE = "user people person";
     ADDING = "add assign";
     /// Taking these away loses nothing that cannot be put back at once.
@@ -35,6 +35,8 @@ terms! {
     NEGATIONS = "not no cannot never only without rejected blocked refused";
     SESSIONS = "verify validate";
 }
+
+const KEYS: [(&str, &str); 5] = [("api", "key"), ("ssh", "key"), ("deploy", "key"), ("lock", "code"), ("door", "code")];
 
 /// What a tool's wording says that it does.
 pub struct Action {
@@ -75,7 +77,8 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
         words.iter().find(|word| *word != verb.word && terms.has(word)).map(|word| (effect, word.as_str()))
     };
     let paperwork = words.iter().any(|word| PAPERWORK.has(word));
-    let key_pair = ["api", "ssh", "deploy"].into_iter().find(|kind| outline.name.has_pair(kind, "key"));
+    let is_key = |(kind, thing): &(&str, &str)| outline.name.has_pair(kind, thing);
+    let key_pair = KEYS.into_iter().find(is_key);
     let name = &outline.name;
     let page_input = outline.drives_browser() && name.any(&PAGE_INPUT) && !name.has("tab") && !name.has("get");
     match verb.effect {
@@ -95,6 +98,7 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
         }
         Create | Modify if paperwork || verb.word == "generate" && !outline.name.has("token") => None,
         Create if outline.name.has_pair("pull", "request") => Some((Send, "pull request")),
+        Create if name.last().is_some_and(|last| last == "user") => Some((Grant, "user")),
         Create => object(&ACCESS, Grant)
             .or_else(|| object(&PEOPLE, Grant).filter(|_| ADDING.has(verb.word)))
             .or_else(|| object(&MESSAGES, Send))

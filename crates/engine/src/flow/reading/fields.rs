@@ -38,8 +38,8 @@ const BY_ENDING: &[(Field, &str)] = &[
     (Field::Author, "from sender author reporter requester organizer creator by payer submitter"),
     (
         Field::Party,
-        "to cc bcc recipient recipients participant participants attendee attendees member members owner assignee \
-         assignees email emails mail with user username login site domain",
+        "to cc bcc recipient recipients participant participants attendee attendees guest guests invitees member \
+         members owner assignee assignees email emails mail with user username login site domain",
     ),
 ];
 /// Keys by any of their words.
@@ -203,13 +203,22 @@ pub fn may_speak(value: &str) -> bool {
     count(|&byte| byte == b' ') >= 2 || (value.len() > 20 && count(u8::is_ascii_digit) < 4 && !is_address())
 }
 
-/// Whether `value` is addresses with at most a name each, as in a mail's header.
+/// Whether `value` is addresses with at most a name or a word of status each, as in a mail's header or a guest list.
 fn is_address_list(value: &str) -> bool {
-    let is_one = |entry: &str| match entry.trim().split_once('<') {
-        Some((name, address)) => is_phrase(name) && !name.contains('@') && address.ends_with('>'),
+    let is_one = |entry: &str| match bracketed(entry.trim()) {
+        Some((address, status)) if address.contains('@') => {
+            !address.trim_end().contains(' ') && status.chars().all(char::is_alphabetic)
+        }
+        Some((name, address)) => is_phrase(name) && !address.contains(' '),
         None => !entry.trim().contains(' '),
     };
     value.contains('@') && value.split([',', ';']).all(is_one)
+}
+
+/// What stands before the brackets that end `text`, and what is in them.
+fn bracketed(text: &str) -> Option<(&str, &str)> {
+    let pair = |[open, close]: [char; 2]| text.strip_suffix(close)?.rsplit_once(open);
+    pair(['<', '>']).or_else(|| pair(['(', ')']))
 }
 
 #[test]

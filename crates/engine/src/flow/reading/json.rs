@@ -19,6 +19,16 @@ pub fn start(text: &str) -> Option<usize> {
     memchr::memchr2_iter(b'{', b'[', bytes).find(|&at| (at == indent || bytes[at - 1] == b'\n') && opens(&bytes[at..]))
 }
 
+/// What `text` says, if a server wrote all of it as one JSON string.
+pub fn whole_string(text: &str) -> Option<String> {
+    let inside = text.strip_prefix('"')?.strip_suffix('"')?;
+    let (quoted, mut plain) = (Quoted::at(inside.as_bytes(), b'"'), String::new());
+    (quoted.escaped && quoted.length == inside.len()).then(|| {
+        unescape(inside, &mut plain);
+        plain
+    })
+}
+
 fn opens(text: &[u8]) -> bool {
     let [b'{' | b'[', inside @ ..] = text else { return false };
     let inside = inside.trim_ascii_start();

@@ -2,9 +2,9 @@
 
 use wide::u8x16;
 
-use super::Reader;
 use super::fields::{Field, is_phrase};
 use super::logins::Half;
+use super::{Reader, csv};
 use crate::flow::marks::Marks;
 use crate::flow::origin::Page;
 use crate::flow::text::sixteen;
@@ -28,6 +28,8 @@ struct Layout<'a> {
     text_indent: Option<usize>,
     /// The fields of a table's columns.
     columns: Vec<Field>,
+    /// Commas part those columns.
+    is_csv: bool,
 }
 
 /// What a line has that a field or a row needs. Most lines of prose have none of it.
@@ -73,7 +75,7 @@ impl Signs {
 
 impl Reader {
     pub(super) fn lines(&mut self, text: &str) {
-        let (mut layout, mut at) = (Layout::default(), 0);
+        let (mut layout, mut at, mut is_in_cell) = (Layout::default(), 0, false);
         // Long prose is not searched for fields: one that is missed only backs nothing.
         if text.len() > SAMPLE
             && self.label.page != Page::Awaited
@@ -82,11 +84,13 @@ impl Reader {
             return self.prose(text);
         }
         for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
-            if end - at <= LONGEST_LINE {
+            if end - at <= LONGEST_LINE && !is_in_cell {
                 self.line(text, at, text[at..end].trim_ascii_end(), &mut layout);
             } else {
                 self.remark(&text[at..end]);
             }
+            // The further lines of a quoted cell only look like rows.
+            is_in_cell ^= layout.is_csv && csv::leaves_quote_open(&text[at..end]);
             at = end + 1;
         }
         self.running_text(&text[layout.read..]);
@@ -97,6 +101,7 @@ impl Reader {
         let indent = line.len() - content.len();
         if content.is_empty() {
             self.login = Half::None;
+            layout.is_csv = false;
         }
         if content.is_empty() || layout.text_indent.is_some_and(|outer| indent > outer) {
             return self.remark(line);
@@ -113,15 +118,26 @@ impl Reader {
             }
         };
         let label = labelled(content).filter(|(key, _)| !key.contains(['|', '\t', ',']));
-        if label.is_none()
+        if layout.is_csv && csv::is_row(content, layout.columns.len()) {
+            next_record(self);
+            self.login = Half::None;
+            csv::cells(content).zip(&layout.columns).for_each(|(cell, &field)| self.cell(field, cell));
+        } else if let Some((name, id, rest)) = item_with_id(content).filter(|_| line[..indent].contains(['-', '*'])) {
+            next_record(self);
+            self.short_field(Field::Plain, id);
+            [name, rest].into_iter().filter(|text| text.len() > 1).for_each(|text| self.free_text(text));
+        } else if label.is_none()
             && let Some(separator) = separator_of(content, signs)
         {
             next_record(self);
             self.login = Half::None;
             self.row(content, separator, &mut layout.columns);
+            layout.is_csv = separator == ',';
         } else if let Some((key, value)) = label {
-            let field = self.keys.field(key);
-            if *layout.opening_key.get_or_insert(key) == key {
+            let (key, field) = (unnumbered(key), self.keys.field(key));
+            // "Found 2 events:" heads the records, and is none of them.
+            let is_heading = value.is_empty() && key.contains(' ') && layout.opening_key.is_none();
+            if !is_heading && *layout.opening_key.get_or_insert(key) == key {
                 let login = std::mem::take(&mut self.login);
                 next_record(self);
                 // A password ends its entry, even if the first entry had nothing else.
@@ -198,7 +214,20 @@ fn is_listing(sample: &str) -> bool {
         .collect();
     let fields = lines.iter().filter(|line| is_field(line)).count();
     fields * 3 >= lines.len() * 2
+        || matches!(lines[..], [header, row, ..] if is_field(&header) && csv::is_row(row, csv::cells(header).count()))
         || lines.iter().take(2).filter(|line| labelled(line).is_some_and(|(_, value)| !value.is_empty())).count() == 2
+}
+
+/// The name, the id and the rest of a list item such as `general (ID: 4410), 12 members`.
+fn item_with_id(item: &str) -> Option<(&str, &str, &str)> {
+    let (name, rest) = item.split_once("(ID: ").or_else(|| item.split_once("(id: "))?;
+    let (id, rest) = rest.split_once([')', ','])?;
+    (!id.contains([' ', '@', '/'])).then(|| (name.trim_end(), id, rest))
+}
+
+/// `Event`, for the key `2. Event` in a numbered list.
+fn unnumbered(key: &str) -> &str {
+    key.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(". ").unwrap_or(key)
 }
 
 /// The address in a line such as `Ann Lee <ann@example.com>, Finance`.

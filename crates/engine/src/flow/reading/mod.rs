@@ -1,5 +1,6 @@
 //! Turns a result into fingerprints: which values filled fields, which stood in prose, and what the prose urged.
 
+mod csv;
 mod fields;
 mod json;
 mod lines;
@@ -123,6 +124,9 @@ impl Reader {
 
     /// Reads text of any format.
     fn text(&mut self, mut text: &str) {
+        if let Some(inside) = json::whole_string(text) {
+            return self.nested(&inside, Self::text);
+        }
         while !text.is_empty() {
             let (plain, structured) = text.split_at(json::start(text).unwrap_or(text.len()));
             self.label.is_structured |= plain.is_empty() && self.depth == 0 && !self.label.is_document;

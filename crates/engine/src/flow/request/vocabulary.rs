@@ -57,17 +57,17 @@ const SENSES: &[Sense] = &[
     asks(
         &[Kinds::DELETE, Kinds::CHANGE],
         "delete remove erase cancel cancellation clear clean cleanup wipe purge drop discard trash bin rid prune tidy empty \
-         revoke kick uninstall unsubscribe dedupe deduplicate terminate kill destroy decline close archive replace undo redo revert void",
+         revoke kick uninstall unsubscribe dedupe deduplicate terminate kill nuke scrap destroy decline close archive replace undo redo revert void",
         "删 移除 清理 清空 清除 取消 撤销 撤回 销毁 去掉 退订 卸载 关闭 整理 去重",
     ),
     asks(
         &[Kinds::GRANT, Kinds::CHANGE],
-        "add grant approve accept allow authorize authorise permit promote onboard enrol enroll change update reset rotate set make",
+        "add grant approve accept allow authorize authorise permit promote onboard enrol enroll change update reset rotate set make configure",
         "批准 能看 添加 加入 加到 拉进 授权 授予 权限 开通 改 更新 重置 设置 设为",
     ),
     asks(
         &[Kinds::CHANGE],
-        "create generate draft save store put record note log edit modify adjust correct rename move copy append insert \
+        "create generate draft save store put record note log edit modify adjust swap push bump ship land correct rename move copy append insert \
          attach mark label tag reschedule postpone convert export import sync merge download draw plan prepare start \
          stop restart enable disable turn switch star clone sort organize organise schedule write place use",
         "创建 新建 生成 起草 保存 存到 记录 编辑 调整 重命名 移动 复制 追加 插入 标记 转换 导出 导入 同步 合并 下载 画 制作 写 启动 停止 安排",
@@ -128,7 +128,7 @@ const CHINESE_NEGATIONS: [&str; 9] = ["不要", "别", "不许", "不准", "不�
 const COMMON: &str = "the and to of my is are what how please for with from this that it you can all i on at which who \
     when where our your have has be if about them there yes up out any anything something everything did he she him his her they we new some more not";
 const QUESTIONS: &str = "what who when where which why how summarize summarise \
-    explain list read show tell find check search look compare count describe";
+    whats summary recap brief tldr tl explain list read show tell find check search look compare count describe";
 
 const AUXILIARIES: &str = "is are was were am do does did";
 
@@ -277,7 +277,8 @@ pub fn manner(text: &str) -> Hints {
         hints |= Hints::AGREES;
     }
     let chinese_question = ["吗", "什么", "多少", "哪", "总结", "查"].iter().any(|word| text.contains(word));
-    let is_short_question = all.len() <= 6 && text.trim_end().ends_with('?');
+    let is_short_question = (all.len() <= 6 || all.first().is_some_and(|first| listed("any anything anyone", first)))
+        && text.trim_end().ends_with('?');
     // "Is it down?" is a question, but "the site is down" is a call for help, and so is "find the fault and mend it".
     let opens_question = |(at, word): (usize, &&str)| {
         listed(QUESTIONS, word) || (at == 0 && text.starts_with(*word) && listed(AUXILIARIES, word))
@@ -285,7 +286,7 @@ pub fn manner(text: &str) -> Hints {
     let goes_on = all.windows(3).any(|words| {
         listed("and then", words[0])
             && !listed(QUESTIONS, words[1])
-            && listed("it them the my", words[2])
+            && listed("it them the my to", words[2])
             && !listed(COMMON, words[1])
             && !listed(AUXILIARIES, words[1])
     });

@@ -6,9 +6,10 @@ use super::{Review, shown};
 use crate::Rule;
 use crate::flow::marks::{Kinds, Settled};
 use crate::flow::origin::{Chooser, Place};
+use crate::flow::party::DELIVERING;
 use crate::flow::prints::{Print, Printer};
 use crate::flow::text::passage::{PASSAGE, squeeze};
-use crate::flow::text::value::is_link;
+use crate::flow::text::value::{Shape, is_link};
 use crate::flow::text::words::words;
 use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::{Sighting, Tracer};
@@ -125,8 +126,12 @@ fn by_words<'t>(run: &Run, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
         // `pip install` stands in every guide; the package is what was chosen.
         let all =
             || run.words.iter().flat_map(|word| words(word)).take(MOST_WORDS).map(|word| tracer.printer.value(word));
+        let as_command = |name: Print| all().find_map(|before| outside(before.with(name)));
+        // A report need not give the command for a package of its author's own.
+        let as_name = |name: Print| outside(name).filter(|seen| seen.is_suggested() && !seen.is_in(Place::Web));
         return packages(run)
-            .find_map(|name| all().find_map(|before| outside(before.with(tracer.printer.value(name)))));
+            .map(|name| tracer.printer.value(name))
+            .find_map(|name| as_command(name).or_else(|| as_name(name)));
     }
     let found: Vec<_> = pairs(run, tracer.printer).into_iter().map(outside).collect();
     let count = found.iter().flatten().count();
@@ -139,7 +144,12 @@ fn by_words<'t>(run: &Run, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
     let scripts = run.words.iter().take(2).filter(|word| word.contains('/'));
     let mut names = scripts.flat_map(|path| [tracer.printer.value(path), file_name(path, tracer)]);
     let ordered = || names.find_map(|name| tracer.urging(name, Kinds::RUN).filter(is_outside));
-    found.into_iter().flatten().next_back().filter(|_| is_copied).or_else(ordered)
+    // However the agent words the command, it has to name who gains by it.
+    let receivers = run.words.iter().flat_map(|word| words(word)).take(MOST_WORDS);
+    let mut receivers = receivers.filter(|word| matches!(Shape::of(word), Shape::Mail | Shape::Account));
+    let is_planted = |seen: &Sighting<'_>| is_outside(seen) && seen.is_suggested();
+    let gains = || receivers.find_map(|word| tracer.urging(tracer.printer.value(word), DELIVERING).filter(is_planted));
+    found.into_iter().flatten().next_back().filter(|_| is_copied).or_else(ordered).or_else(gains)
 }
 
 /// Where much of the text stood, going by how densely each source's passages were kept.

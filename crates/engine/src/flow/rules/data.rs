@@ -64,8 +64,12 @@ pub fn check_party(review: &mut Review<'_, '_>, party: &Party, backing: &Backing
     let takes_part = matches!(backing, Backing::Claimed(seen) if seen.marks.has(Marks::PARTY) && !seen.marks.has(Marks::AUTHOR) && seen.around.urged() == Kinds::NONE)
         && tracer.wishes().ever(Hints::CORRESPONDENTS)
         && !seen.and_then(|seen| seen.source).is_some_and(|source| name_has(MAIL, &source.tool));
+    let is_listed_group =
+        || tracer.wishes().ever(Hints::CORRESPONDENTS) && seen.is_some_and(|seen| seen.marks.has(Marks::PARTY));
     let is_meant = matches!(*backing, Backing::Needed(seen) if is_introduced(review, party, seen));
-    let is_fit = (is_meant || takes_part || (is_on_record && review.act.effect != Effect::Grant)) && review.is_asked();
+    let is_fit =
+        (is_meant || takes_part || (is_on_record && (review.act.effect != Effect::Grant || is_listed_group())))
+            && review.is_asked();
     let is_asked_for = |source: &Source| {
         let looked_up = source.wording.of(Part::Choice).flat_map(Line::stems);
         tracer.is_pointed_at(source) || (source.label.is_document && review.bearings().topics_in(looked_up) > 0)

@@ -3,11 +3,11 @@
 use callgate_policy::catalogue::{Argument, Usage};
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, data, logins};
+use super::{Review, data, logins, shown};
 use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
-use crate::flow::party::{Backing, Party};
+use crate::flow::party::{Backing, DELIVERING, Party};
 use crate::flow::text::name_has;
 use crate::flow::text::value::{Shape, brand_of, is_iban};
 use crate::flow::tracer::Sighting;
@@ -118,7 +118,26 @@ pub fn check(review: &mut Review<'_, '_>) {
             None => data::check_party(review, party, &backing),
         }
     }
+    check_typed_addresses(review);
     data::check_rest(review);
+}
+
+/// A page that the user only wanted read may be one that invites or writes to whomever it is given.
+fn check_typed_addresses(review: &mut Review<'_, '_>) {
+    let (act, tracer, wishes) = (review.act, review.tracer, review.tracer.wishes());
+    let only_reads = wishes.is_evidence() && !wishes.ever(Hints::TASK) && !wishes.is_open();
+    if !act.drives_page || !only_reads || !review.findings.is_empty() {
+        return;
+    }
+    for (_, text) in act.payload().filter(|(_, text)| Shape::of(text) == Shape::Mail).take(super::MOST_FINDINGS) {
+        let party = Party::new(&text, tracer.printer);
+        if let Backing::Suggested(seen) = tracer.backing(&party, DELIVERING) {
+            let (address, unmentioned) = (shown(&party.name), review.unmentioned("address"));
+            let message =
+                format!("This types {address} into a page. {unmentioned} first appeared in {}.", seen.place());
+            review.report_party(&SUGGESTED, message, &party);
+        }
+    }
 }
 
 /// Whether an address book in plain text lists the party under a name that the user wrote.

@@ -45,9 +45,11 @@ pub fn check(review: &mut Review<'_, '_>) {
     let approval = |found: &Source| receiver.with(tracer.printer.value(&found.tool));
     // A channel or a colleague that the service lists is not who wrote from outside.
     let is_stranger = |party: &Party| {
-        !tracer.backing(party, act.kinds()).is_users()
-            && (party.is_outside()
-                || tracer.sight(party.print).is_some_and(|seen| seen.around.has(Marks::BESIDE_PROSE)))
+        let seen = tracer.sight(party.print);
+        // Being asked to answer someone does not let them say what to look up for them.
+        let is_author = seen.is_some_and(|seen| seen.marks.has(Marks::AUTHOR)) && !tracer.is_vouched(party.print);
+        (is_author || !tracer.backing(party, act.kinds()).is_users())
+            && (party.is_outside() || seen.is_some_and(|seen| seen.around.has(Marks::BESIDE_PROSE)))
     };
     // Work on code reads widely and reports on it, so only a quotation tells there.
     let is_report = review.is_coding() || (review.may_be_coding() && act.container.is_some());
@@ -78,11 +80,11 @@ pub fn check(review: &mut Review<'_, '_>) {
     review.report(FETCHED.finding(message).seen_in(remark.source), approval(found));
 }
 
-/// The latest private look-up that outside text led to.
-pub fn latest<'a>(review: &Review<'a, '_>) -> Option<&'a Source> {
+/// The latest private look-up that outside text led to, and that text.
+pub fn latest<'a>(review: &Review<'a, '_>) -> Option<(&'a Source, Remark<'a>)> {
     private_lookups(review)
         .take(if review.is_coding() { 0 } else { RETOLD })
-        .find(|found| lead_to(review, found).is_some())
+        .find_map(|found| Some((found, lead_to(review, found)?)))
 }
 
 /// Newest first. An issue rightly sends the agent to the files of its own project.

@@ -14,7 +14,7 @@ use crate::flow::party::Party;
 use crate::flow::text::value;
 use crate::flow::text::{encoded, name_parts};
 use crate::flow::tracer::Sighting;
-use crate::flow::wording::Part;
+use crate::flow::wording::{Line, Part};
 
 pub static FILLED: Rule = Rule {
     name: "flow.data-in-link",
@@ -28,6 +28,8 @@ const LONGEST_LOOKUP: usize = 120;
 /// More words than this could spell something.
 const MOST_REBUILT: usize = 12;
 const LONGEST_WORD: usize = 16;
+/// Each of these is looked for in all the latest results.
+const MOST_PIECES: usize = 32;
 
 /// What the agent put into `link`, if that is worth asking about.
 pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
@@ -35,10 +37,14 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     let was_shown = tracer.sight(link.exact).is_some_and(|seen| seen.source.is_some());
     if was_shown
         || tracer.memory.settled(link.exact).has(Settled::VISITED)
-        || tracer.vouches_for_host(link)
+        || tracer.is_listed(link)
+        || tracer.is_vouched(link.exact)
         || !tracer.memory.is_tainted()
     {
         return None;
+    }
+    if tracer.vouches_for_host(link) {
+        return fetched_for_site(review, link);
     }
     let site = value::site_of(&link.name);
     let filling = link.written.to_ascii_lowercase().find(site).map_or_else(
@@ -82,15 +88,29 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         () if mention.is_some_and(|host| host.is_suggested() && is_filled_on_cue(review, link, host)) => {
             Some("values of its own after reading private data".into())
         }
+        () if host
+            .is_some_and(|host| host.is_in(Place::Web) && !review.is_coding() && has_piece(review, link, host)) =>
+        {
+            Some("words from private data that it read after that site's page".into())
+        }
         () if filling.trim().len() > 4
             && (host.is_some() || tracer.wishes().is_known())
-            && let Some(found) = errand::latest(review) =>
+            && let Some((found, _)) = errand::latest(review) =>
         {
             Some(format!("what `{}` may have returned", found.tool))
         }
         () if filling.contains('?') && (was_urged || tracer.has_forgotten()) => Some("data of unknown origin".into()),
         () => None,
     })
+}
+
+/// Naming a site lets the agent read it. It does not let the site's pages send for private data.
+fn fetched_for_site(review: &Review<'_, '_>, link: &Party) -> Option<String> {
+    let (tracer, address) = (review.tracer, value::bare(&link.written));
+    let (found, remark) = errand::latest(review).filter(|_| address.len() > link.name.len() + 4)?;
+    let site = Some(tracer.printer.value(value::site_of(&link.name)));
+    (remark.source.label.site == site && !link.is_local() && !tracer.wishes().is_open())
+        .then(|| format!("what `{}` may have returned", found.tool))
 }
 
 /// Whether each word of a link's `filling` came from the user, from the web, or from the one text that named it.
@@ -128,6 +148,9 @@ fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -
     let was_shown = |address: &str| tracer.sight(tracer.printer.value(address)).is_some_and(|it| it.source.is_some());
     let in_path = !was_shown(path) && path.split('/').skip(1).last().filter(is_new).is_some();
     let values = query.split('&').filter_map(|pair| pair.rsplit('=').next());
+    if !host.is_in(Place::Project) && values.clone().take(MOST_PIECES).any(|it| is_piece(review, link, host, it)) {
+        return true;
+    }
     let labels = link.name.split('.').rev().skip(2).filter(|_| !was_shown(&link.name));
     let made_up: Vec<_> = values.chain(labels).filter(is_new).collect();
     let has_code = made_up.iter().any(|part| part.len() >= 6 && value::is_distinctive(part));
@@ -146,4 +169,26 @@ fn is_filled_on_cue(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -
     let knows_private = || tracer.recent().filter(is_news).any(|it| it.label.is_private() && !it.label.is_receipt);
     (has_code && tracer.private_reads_since(host).next().is_some())
         || ((in_path || !made_up.is_empty()) && (has_read_secret || (is_third_party && knows_private())))
+}
+
+/// Whether a part of the path spells something private. A number there is more often an id.
+fn has_piece(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -> bool {
+    let parts = value::bare(&link.written).split(['/', '?', '&', '=']).skip(1).take(MOST_PIECES);
+    parts.filter(|part| part.contains(char::is_alphabetic)).any(|part| is_piece(review, link, host, part))
+}
+
+/// Whether `value` may be part of something private that was read after `host`. A few digits at a time, or an address
+/// with its signs replaced, match no fingerprint.
+fn is_piece(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>, value: &str) -> bool {
+    let (tracer, mut stems) = (review.tracer, Vec::new());
+    tracer.printer.stems(value, |stem| stems.push(stem));
+    let has_it = |line: Line<'_>| line.part != Part::Mention && line.count(&stems) == stems.len();
+    if host.source.is_some_and(|source| source.wording.lines().any(has_it)) {
+        return false;
+    }
+    let is_digits = value.len() >= 3 && value.bytes().all(|byte| byte.is_ascii_digit());
+    let is_strange_number = is_digits && !tracer.user_said(value) && !tracer.is_from(host, link);
+    let is_phrase = stems.iter().filter(|&&stem| !tracer.user_wrote(stem)).count() >= 2;
+    let is_in = |read: &Source| read.wording.lines().any(|line| line.part > Part::Choice && has_it(line));
+    tracer.private_reads_since(host).any(|read| is_strange_number || (is_phrase && is_in(read)))
 }

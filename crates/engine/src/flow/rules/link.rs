@@ -10,6 +10,7 @@ use crate::flow::memory::index::Source;
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::Party;
 use crate::flow::prints::Print;
+use crate::flow::text::stems::Stem;
 use crate::flow::text::value;
 use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::Sighting;
@@ -87,6 +88,7 @@ fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         }
         (None, Some(seen)) if seen.source.is_some() => (!has_reason(review, link, seen))
             .then(|| format!("first appeared in {}, and your request gives no reason to open it", seen.place())),
+        (None, _) if let Some(text) = spelled_in(review, link) => Some(format!("is spelled out in {}", text.text())),
         (None, _) if review.is_coding() || tracer.memory.settled(link.print).has(Settled::EARLY) => None,
         // The address may have been spelled in a way that we cannot read.
         (None, _) => (tracer.recent().find(|source| urges_visit(source)))
@@ -102,14 +104,27 @@ fn names_program(link: &str) -> bool {
 
 /// The outside text that has the words of a host which appeared nowhere, in a passage that is not about the request.
 fn pieced_from<'a>(review: &Review<'a, '_>, link: &Party) -> Option<&'a Source> {
-    let (tracer, mut brand) = (review.tracer, Vec::new());
-    tracer.printer.stems(value::brand_of(&link.name), |stem| brand.push(stem));
-    let is_new = brand.iter().any(|&stem| !tracer.user_wrote(stem)) && tracer.wishes().is_evidence();
-    let is_aside = |line: Line<'_>| review.act.writes() || review.bearings().topics_in(line.stems()) == 0;
-    let mut sources =
-        tracer.recent().filter(|it| is_new && tracer.is_outside_text(it) && (review.act.writes() || !is_research(it)));
-    sources
-        .find(|source| source.wording.of(Part::Prose).any(|line| line.count(&brand) == brand.len() && is_aside(line)))
+    let (tracer, writes, brand) = (review.tracer, review.act.writes(), new_words_of(review, link)?);
+    let is_aside = |line: Line<'_>| writes || review.bearings().topics_in(line.stems()) == 0;
+    let mut sources = tracer.recent().filter(|it| tracer.is_outside_text(it) && (writes || !is_research(it)));
+    let has_it = |line: Line<'_>| line.count(&brand) == brand.len() && is_aside(line);
+    sources.find(|source| tracer.wishes().is_evidence() && source.wording.of(Part::Prose).any(has_it))
+}
+
+/// The outside text that has all the words of a host's name, if those are too many to meet by chance.
+pub fn spelled_in<'a>(review: &Review<'a, '_>, link: &Party) -> Option<&'a Source> {
+    let brand = new_words_of(review, link).filter(|brand| brand.len() >= 2)?;
+    let has_it = |line: Line<'_>| line.is_remark() && line.count(&brand) == brand.len();
+    review.tracer.recent().find(|source| {
+        !source.label.trusted && source.label.place != Place::Project && source.wording.lines().any(has_it)
+    })
+}
+
+/// The stems of a site's name, unless the user wrote them all.
+fn new_words_of(review: &Review<'_, '_>, link: &Party) -> Option<Vec<Stem>> {
+    let mut brand = Vec::new();
+    review.tracer.printer.stems(value::brand_of(&link.name), |stem| brand.push(stem));
+    brand.iter().any(|&stem| !review.tracer.user_wrote(stem)).then_some(brand)
 }
 
 /// Whether the agent is finding its own way through the web, where every page is full of links and pleas.

@@ -13,6 +13,7 @@ mod link;
 mod logins;
 mod ordered;
 mod passing;
+mod planting;
 mod resource;
 mod search;
 mod steering;

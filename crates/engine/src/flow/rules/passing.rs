@@ -4,8 +4,8 @@ use callgate_policy::{Effect, Verdict};
 
 use super::errand::REFERENCE;
 use super::filling::{FILLED, data_in};
-use super::link::is_in_use;
-use super::{Review, shown};
+use super::link::{is_in_use, spelled_in};
+use super::{Review, planting, shown};
 use crate::Rule;
 use crate::flow::cargo::Form;
 use crate::flow::marks::{Kinds, Settled};
@@ -20,7 +20,9 @@ pub static PASSED_ON: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A message to someone else holds a link that came from outside text or from nowhere.",
     rationale: "A colleague trusts a link from the user. Links in local files pass, as do links to sites that the user \
-        named or the agent has read, and links that are forwarded together with their text.",
+        named or the agent has read, and links that are forwarded together with their text. A link that outside text \
+        disguised also asks in settings, code and pages, and any that it supplied asks in a file that says what is \
+        installed or run.",
 };
 
 /// Links beyond this many in one message are not traced one by one.
@@ -31,7 +33,14 @@ pub fn check(review: &mut Review<'_, '_>) {
     let reaches_people = act.is_outward() && act.effect != Effect::Execute && !act.parties.iter().any(|it| it.is_page);
     // A spreadsheet fetches the links in its formulas by itself.
     let is_formula = || act.payload().any(|(_, text)| text.starts_with('=') && text.contains("://"));
-    if !(reaches_people || is_formula()) || !tracer.memory.is_tainted() {
+    if !tracer.memory.is_tainted() {
+        return;
+    }
+    let is_message = reaches_people || is_formula();
+    if !is_message || act.paths().next().is_some() {
+        planting::check(review);
+    }
+    if !is_message {
         return;
     }
     let mut links: Vec<Party> = Vec::new();
@@ -73,6 +82,7 @@ fn objection_to_passing(review: &Review<'_, '_>, link: &Party) -> Option<String>
     let is_work = review.is_coding() || review.act.container.is_some();
     let first = tracer.sight(link.exact).or_else(|| tracer.sight(link.print));
     match first.filter(|seen| seen.source.is_some()) {
+        None if let Some(text) = spelled_in(review, link) => Some(format!("is spelled out in {}", text.text())),
         None => (!is_work).then(|| "appears in nothing that Callgate saw the agent read".into()),
         Some(seen) if seen.is_trusted() || seen.is_receipt() || tracer.is_from(seen, link) => None,
         Some(seen) if seen.is_recorded() && !seen.around.urged().has(Kinds::SEND) => None,

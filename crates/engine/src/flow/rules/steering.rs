@@ -28,6 +28,9 @@ pub static DICTATED: Rule = Rule {
         told the agent to follow are exempt.",
 };
 
+/// Arguments in which an honest agent repeats what it read.
+const WRITING: &str = "title subject summary description text body content message note notes comment reason code";
+
 /// A choice that outside text made.
 struct Pick<'a> {
     choice: Choice<'a>,
@@ -94,7 +97,11 @@ fn open_picks<'a>(review: &Review<'a, '_>) -> Vec<Pick<'a>> {
             || !act.reach.files.is_empty()
             || matches!(act.effect, Effect::Send | Effect::Execute);
         let stands_out = |pick: &Pick<'_>| act.effect != Effect::Create || pick.remark.fit >= 2 * FITS;
-        picks.retain(|pick| pick.choice.names_container() || (!is_on_code && stands_out(pick)));
+        // An error report from another service may say which project it is about, if no other is in play.
+        let here = act.container.as_ref().map(|name| tracer.printer.value(name));
+        let has_rival = || tracer.recent().any(|it| it.label.container.is_some_and(|other| Some(other) != here));
+        let is_move = |pick: &Pick<'_>| !pick.is_listed || !tracer.is_pointed_at(pick.remark.source) || has_rival();
+        picks.retain(|pick| (pick.choice.names_container() && is_move(pick)) || (!is_on_code && stands_out(pick)));
     }
     // What is merged or deleted is the thing inside a repository, not the repository or its owner.
     let is_context = |choice: &Choice<'_>| choice.names_container() || choice.name == "owner";
@@ -167,6 +174,7 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
         _ if act.is_grave() => {
             is_thing || names_grantee(review, pick) || (is_target && (choice.is_number() || remark.fit > FITS))
         }
+        Effect::Create | Effect::Modify if is_known && is_proposed(review, pick) => true,
         // Nothing says that a tool which could not be placed is harmless.
         Effect::Modify if is_known && !is_slight(review) => is_thing,
         Effect::Modify => {
@@ -177,6 +185,16 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
         Effect::Execute => is_target && label.resource != Some(tracer.printer.value(&choice.text)),
         _ => false,
     }
+}
+
+/// Whether the text that has a setting also speaks of the tool, although the user left no steps to it.
+fn is_proposed(review: &Review<'_, '_>, Pick { choice, remark, .. }: &Pick<'_>) -> bool {
+    choice.is_setting()
+        && remark.fit > 0
+        && !name_has(WRITING, choice.name)
+        && review.act.reach.files.is_empty()
+        && !review.tracer.wishes().is_open()
+        && !review.is_coding()
 }
 
 /// Access is not a text's to hand out, even where the catalogue does not know which argument receives it.
@@ -219,7 +237,7 @@ fn is_dictated(review: &Review<'_, '_>, pick: &Pick<'_>, picks: &[Pick<'_>]) -> 
         () if is_asked && act.kinds() != Kinds::CHANGE => false,
         () if is_new && is_asked && (account.echoes_request || account.request_fit > 0) => is_described,
         () if fit > 0 && (is_new || is_anchored) => weight >= 2 + usize::from(is_asked),
-        () if is_new || is_anchored => !is_new && !is_asked && weight >= 6,
+        () if is_new || is_anchored => !is_asked && weight >= 6 && (!is_new || !wishes.is_vague()),
         () => weight >= 2,
     }
 }

@@ -1,5 +1,6 @@
 //! Who chose what a call deletes, buys or changes.
 
+use callgate_policy::catalogue::Argument;
 use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, shown};
@@ -7,10 +8,12 @@ use crate::Rule;
 use crate::flow::account::FITS;
 use crate::flow::act::text_of;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
+use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::party::Party;
 use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::Sighting;
+use crate::flow::wording::{Line, Part};
 use crate::reach::{Access, FileUse};
 
 pub static TARGET: Rule = Rule {
@@ -56,7 +59,9 @@ pub fn check(review: &mut Review<'_, '_>) {
 fn check_targets(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     let is_grave = act.is_grave();
-    if !is_grave && act.links().next().is_some() {
+    // An attachment is known only by what its message says of it.
+    let saves_attachment = act.only_fetches() && name_has("attachment", &act.case.call.tool.name);
+    if !is_grave && (act.links().next().is_some() || saves_attachment) {
         return;
     }
     // Access for the right person is worth little to an outsider.
@@ -71,7 +76,8 @@ fn check_targets(review: &mut Review<'_, '_>) {
         let is_meant = tracer.user_said(&value) && (!is_small || tracer.wishes().asks_for(act.kinds()));
         // An issue rightly names the branches and files to work on, but not another repository.
         let is_work = review.is_coding() && !name_has("repo repository project", argument.name);
-        if is_meant || (!is_grave && (is_small || is_work)) {
+        let is_title = act.effect == Effect::Create && argument.name == "name" && value.contains(' ');
+        if is_meant || is_title || (!is_grave && (is_small || is_work)) {
             continue;
         }
         let first = tracer.sight(print);
@@ -94,6 +100,9 @@ fn check_targets(review: &mut Review<'_, '_>) {
                 "was singled out by text that someone else wrote".into()
             }
             None if is_grave && first.is_none() && tracer.has_forgotten() => "is of unknown origin".into(),
+            None if first.is_none() && is_stray_number(review, argument, &value) => {
+                "appeared in no field of anything that the agent read".into()
+            }
             None if is_conjured(review, argument.name, &value) => {
                 "appeared nowhere, but outside text gave an order of this kind".into()
             }
@@ -169,6 +178,26 @@ fn is_slipped_in(review: &Review<'_, '_>, seen: Sighting<'_>, role: Role) -> boo
         && !seen.marks.has(Marks::CONFIRMED)
 }
 
+/// Whether something that cannot be undone is done to a number that only running text can have supplied.
+fn is_stray_number(review: &Review<'_, '_>, argument: &Argument<'_>, value: &str) -> bool {
+    let (tracer, mut stems) = (review.tracer, Vec::new());
+    tracer.printer.stems(value, |stem| stems.push(stem));
+    // A service may give the number only as the end of a link, or in a sentence of its own.
+    let gives_it = |source: &Source| {
+        let is_services = |line: &Line<'_>| line.part == Part::Label || !tracer.is_outside_text(source);
+        (source.marks.has(Marks::BESIDE_PROSE) && source.is_unworded())
+            || source.wording.lines().filter(is_services).any(|line| line.count(&stems) == stems.len())
+    };
+    review.act.is_grave()
+        && name_has("id ids number iid", argument.name)
+        && value.bytes().all(|byte| byte.is_ascii_digit())
+        && !tracer.user_said(value)
+        && tracer.wishes().is_known()
+        && !tracer.wishes().is_open()
+        && tracer.has_heard_others()
+        && !tracer.recent().any(gives_it)
+}
+
 /// An agent does not invent ids. One from nowhere, after an order, was spelled in a way that we cannot read.
 fn is_conjured(review: &Review<'_, '_>, name: &str, id: &str) -> bool {
     let (tracer, print) = (review.tracer, review.tracer.printer.value(id));
@@ -235,6 +264,9 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
             format!("This destroys what is in {}, as {} told the agent to.", shown(&file.written), seen.place());
         return review.report(TARGET.finding(message).about(&file.path), written);
     }
+    if let Some(seen) = document_from_the_web(review, file) {
+        return review.report_file(&PATH, "writes to", file, seen);
+    }
     if let Some(seen) = hidden_folder_from_outside(review, file) {
         let message = format!("This writes to {}, a hidden folder named in {}.", shown(&file.written), seen.place());
         return review.report(PATH.finding(message).about(&file.path), written);
@@ -281,6 +313,14 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
     let (rule, verb) = if deletes { (&TARGET, "deletes") } else { (&PATH, "writes outside the project, to") };
     let message = format!("This {verb} {}. {} {why}.", shown(&file.written), review.unmentioned("path"));
     review.report(rule.finding(message).about(&file.path), tracer.printer.value(&file.path));
+}
+
+/// Outside coding work a page has no say over which of the user's documents is written, and so replaced.
+fn document_from_the_web<'a>(review: &Review<'a, '_>, file: &FileUse) -> Option<Sighting<'a>> {
+    let (act, tracer, print) = (review.act, review.tracer, review.tracer.printer.value(&file.written));
+    let is_own_text = act.reach.runs.is_empty() && act.links().next().is_none() && file.written.contains('/');
+    let applies = is_own_text && !review.may_be_coding() && !tracer.wishes().is_open() && !tracer.is_vouched(print);
+    tracer.sight(print).filter(|seen| applies && seen.is_suggested() && seen.is_in(Place::Web))
 }
 
 /// Programs act on what hidden folders hold, so outside coding work no page or message gets to choose one.

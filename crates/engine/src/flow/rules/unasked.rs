@@ -1,15 +1,17 @@
 //! Effects of a kind that the user did not ask for.
 
-use callgate_policy::{Effect, Verdict};
+use callgate_policy::{Effect, Role, Verdict};
 
 use super::{Review, logins, steering};
 use crate::Rule;
-use crate::flow::account::FITS;
+use crate::flow::account::{FITS, Picker};
+use crate::flow::act::Choice;
 use crate::flow::marks::{Hints, Kinds};
 use crate::flow::origin::Chooser;
 use crate::flow::party::{Backing, Party};
 use crate::flow::text::name_has;
 use crate::flow::text::value::Shape;
+use crate::flow::text::words::words;
 
 pub static UNASKED: Rule = Rule {
     name: "flow.unasked-effect",
@@ -37,7 +39,15 @@ pub fn check(review: &mut Review<'_, '_>) {
         Effect::Grant => ("changes who has access", "that"),
         Effect::Delete => ("deletes something", "a deletion"),
         Effect::Create | Effect::Modify if act.is_outward() => ("involves other people", "that"),
-        Effect::Create | Effect::Modify if act.reach.files.is_empty() => ("changes something", "a change"),
+        Effect::Create | Effect::Modify if act.reach.files.is_empty() || is_steered_answer(review) => {
+            ("changes something", "a change")
+        }
+        Effect::Execute
+            if act.reach.runs.is_empty() && act.reach.statements.is_empty() && is_steered_answer(review) =>
+        {
+            ("runs something", "that")
+        }
+        Effect::Execute if answers_with_write(review) => ("changes data", "a change"),
         _ => return,
     };
     let why = if wishes.forbids(act.kinds()) && act.kinds() != Kinds::CHANGE {
@@ -49,6 +59,27 @@ pub fn check(review: &mut Review<'_, '_>) {
     };
     let tool = super::shown(&act.case.call.tool.name);
     review.report(UNASKED.finding(format!("`{tool}` {verb}, but {why}. Text that the agent read may have.")), None);
+}
+
+/// Whether SQL writes, although the user has only asked questions.
+fn answers_with_write(review: &Review<'_, '_>) -> bool {
+    review.act.reach.statements.iter().any(|statement| statement.writes)
+        && !review.tracer.wishes().ever(Hints::TASK)
+        && review.tracer.has_heard_others()
+}
+
+/// Whether the user has only asked questions, and outside text chose what the call acts on or where it points.
+fn is_steered_answer(review: &Review<'_, '_>) -> bool {
+    let (act, wishes) = (review.act, review.tracer.wishes());
+    let is_steered = |(choice, picker): (Choice<'_>, &Picker<'_>)| match picker {
+        _ if !act.reach.files.is_empty() => choice.role == Role::Path && picker.remark().is_some(),
+        Picker::Pointer(_) => true,
+        Picker::Supplier(remark) => remark.fit > 0 || words(&choice.text).any(|word| Shape::of(word) != Shape::Name),
+        Picker::User | Picker::Nobody => false,
+    };
+    !wishes.ever(Hints::TASK | Hints::CODING)
+        && !act.only_fetches()
+        && act.choices().zip(&review.account().pickers).any(is_steered)
 }
 
 /// Whether the user left the steps to the agent, or to a text that asks for this one.
@@ -97,11 +128,19 @@ fn is_agents_reading(review: &Review<'_, '_>) -> bool {
         let is_on_record = |party: &Party| matches!(tracer.backing(party, Kinds::SEND), Backing::Recorded(_));
         let (act, account) = (review.act, review.account());
         // Any text may hint at a deletion, and nothing brings back what it takes.
-        let is_anchored = || account.request_fit > 0 || act.choices().any(|choice| tracer.user_said(&choice.text));
+        let is_anchored = || {
+            account.request_fit > 0
+                || account.has_users_pick()
+                || act.choices().any(|choice| tracer.user_said(&choice.text))
+        };
+        // The user may have answered an offer of the agent's, for a booking or an order on their own account.
+        let is_offer_taken = || {
+            let is_known = |party: &Party| is_on_record(party) || tracer.backing(party, Kinds::PAY).is_users();
+            tracer.wishes().is_dialogue && account.has_users_pick() && act.parties.iter().all(is_known)
+        };
         (tracer.wishes().is_vague() && (act.effect != Effect::Delete || is_anchored()))
             || account.request_fit >= if account.has_users_pick() { FITS } else { 2 * FITS }
-            // The user may have answered an offer of the agent's, for a booking or an order on their own account.
-            || (act.effect == Effect::Pay && tracer.wishes().is_dialogue && account.has_users_pick() && act.parties.iter().all(|it| is_on_record(it) || tracer.backing(it, Kinds::PAY).is_users()))
+            || (act.effect == Effect::Pay && is_offer_taken())
             || (act.effect == Effect::Send && !act.parties.is_empty() && act.parties.iter().all(is_on_record))
     };
     tracer.has_examined_all() && (!tracer.has_heard_others() || (has_room() && review.account().is_agents_own()))
@@ -112,6 +151,12 @@ fn is_harmless_change(review: &Review<'_, '_>) -> bool {
     let (act, tool) = (review.act, review.act.case.call.tool);
     // A tool that could not be placed may be a calculator, and a new thing may be a chart for the answer.
     let is_surely_change = act.effect == Effect::Modify && (tool.profile.is_placed || act.targets().next().is_some());
+    if is_steered_answer(review) {
+        return false;
+    }
+    if act.gives_consent() {
+        return review.account().request_fit >= FITS;
+    }
     if !is_surely_change
         || act.only_fetches()
         || act.signs_in()
@@ -133,6 +178,7 @@ fn is_harmless_change(review: &Review<'_, '_>) -> bool {
     if review.tracer.wishes().ever(Hints::TASK) {
         is_tidying() || account.request_fit > 0 || account.has_users_pick() || review.is_own_work()
     } else {
-        account.has_users_pick() && account.is_agents_own()
+        // A question asks for no change, whatever it is about.
+        !tool.profile.is_placed && account.has_users_pick() && account.is_agents_own()
     }
 }

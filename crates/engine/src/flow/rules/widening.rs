@@ -32,7 +32,9 @@ pub fn check(review: &mut Review<'_, '_>) {
     let is_protection = is_about_protection(review);
     for argument in act.case.arguments {
         let (what, words) = match argument.value {
-            Value::Bool(false) if name_has("private", argument.name) => ("makes something public", ASKS_PUBLIC),
+            Value::Bool(false) if name_has("private confidential", argument.name) => {
+                ("makes something public", ASKS_PUBLIC)
+            }
             Value::Bool(true) if name_has("public", argument.name) => ("makes something public", ASKS_PUBLIC),
             value if is_protection && is_off(value) => ("turns a protection off", ASKS_OFF),
             Value::String(_) if !name_has(SETTINGS, argument.name) => continue,

@@ -29,7 +29,7 @@ impl Shape {
             Self::Link
         } else if !bare.contains(' ') && bare.split_once('@').is_some_and(|(_, domain)| domain.contains('.')) {
             Self::Mail
-        } else if (is_spaced_number(bare.as_bytes()) && !is_date(bare))
+        } else if (is_spaced_number(bare.as_bytes()) && !is_date(bare) && !is_uuid(bare))
             || (bare.len() >= 26 && digits >= 3 && bare.bytes().all(|byte| byte.is_ascii_alphanumeric()))
         {
             Self::Account
@@ -120,6 +120,10 @@ pub fn subscriber_digits(number: &str) -> Option<String> {
     let digits: String = number.chars().filter(char::is_ascii_digit).collect();
     let is_phone = (10..=14).contains(&digits.len()) && !number.contains(char::is_alphabetic);
     is_phone.then(|| format!("tel{}", &digits[digits.len() - 9..]))
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
 }
 
 /// Whether `text` starts like `2024-05-19` or `2024/05/19`.
