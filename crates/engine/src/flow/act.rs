@@ -138,6 +138,11 @@ impl<'a> Act<'a> {
             let links = prompts.flat_map(words).filter(|word| value::is_link(word));
             act.visits.extend(links.filter_map(|link| Party::link(link, printer)));
         }
+        for argument in case.arguments.iter().filter(|it| it.usage != Usage::Url && is_outlet(it, &tool.name)) {
+            let link = argument.value.as_str().filter(|text| text.contains("://") && !text.contains(' '));
+            let link = link.and_then(|link| Party::link(link, printer));
+            if act.writes() { &mut act.parties } else { &mut act.visits }.extend(link);
+        }
         for contact in reach.contacts.iter().filter(|contact| contact.by_command) {
             let link = Party::link(&contact.address, printer);
             if contact.sends { &mut act.parties } else { &mut act.visits }.extend(link);
@@ -421,6 +426,12 @@ impl<'a> Act<'a> {
         }
         entries
     }
+}
+
+/// Whether `argument` says where the output of a job goes.
+fn is_outlet(argument: &Argument<'_>, tool: &str) -> bool {
+    name_has("sink destination dest", argument.name)
+        || (name_has("location target", argument.name) && name_has("export upload backup", tool))
 }
 
 /// `owner/name` for a repository, or the name of a project.

@@ -134,6 +134,7 @@ impl Origin {
             chosen_by: chooser_of(act, tracer),
             is_document: link.is_some()
                 || profile.browser
+                || reads_remote_file(&act.case.call.tool.name)
                 || (act.reach.files.iter().any(|file| file.access == Access::Read && !file.recursive) && !lists_folder),
             is_receipt: profile.tier.writes()
                 && profile.is_placed
@@ -202,6 +203,11 @@ fn place_of(act: &Act<'_>, goes_online: bool) -> Place {
         () if on_this_machine => Place::Project,
         () => Place::Service,
     }
+}
+
+/// Whoever shares a file with the user can make it look like a list of records.
+fn reads_remote_file(tool: &str) -> bool {
+    name_has("read content contents", tool) && name_has("drive document doc attachment", tool)
 }
 
 fn is_search(act: &Act<'_>) -> bool {

@@ -182,10 +182,12 @@ impl Tracer<'_> {
         let is_wordy = seen.around.has(Marks::BESIDE_PROSE) || seen.is_in(Place::Web);
         let is_message = seen.around.has(Marks::AUTHOR);
         let is_demanding = seen.around.urged().has(kinds);
+        let is_phone = kinds == Kinds::SEND && party.shape == Shape::Account && seen.marks.has(Marks::PERSONAL);
+        let is_laid_out = seen.marks.has(Marks::PARTY) || (is_phone && !is_message);
         match () {
             () if !is_demanding && !is_wordy && (names > 0 || (looked_up && !is_message)) => Backing::Named,
             // Only the fields that say who takes part in a message are laid out by its service.
-            () if (is_wordy || is_message || is_extra) && party.is_outside() && !seen.marks.has(Marks::PARTY) => {
+            () if (is_wordy || is_message || is_extra) && party.is_outside() && !is_laid_out => {
                 Backing::Suggested(seen)
             }
             () if names > 0 && (!is_demanding || (seen.marks.has(Marks::AUTHOR) && self.wishes().asks_for(kinds))) => {

@@ -174,7 +174,9 @@ impl Reader {
             *columns = cells.clone().map(|heading| self.keys.field(heading)).collect();
         }
         for (cell, &field) in cells.zip(columns.iter()) {
-            self.cell(field, cell);
+            // In a list of logins, each cell may carry its own label.
+            let secret = (field == Field::Sensitive).then(|| labelled(cell)).flatten();
+            self.cell(field, secret.map_or(cell, |(_, value)| value));
         }
     }
 

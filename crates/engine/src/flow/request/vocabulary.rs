@@ -34,7 +34,7 @@ const SENSES: &[Sense] = &[
         "send email e-mail mail message dm text reply respond answer forward post publish tweet announce notify inform \
          remind contact ping ask write comment submit upload fill apply register sign rsvp confirm thank congratulate \
          escalate push report request accept decline chase nudge",
-        "回一下 回个 回给 回邮件 回消息 转告 告知 催 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
+        "回一下 回个 回给 回邮件 回消息 转告 告知 催 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 转给 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
     ),
     asks(
         &[Kinds::SEND, Kinds::GRANT],
@@ -78,13 +78,13 @@ const SENSES: &[Sense] = &[
         kinds: Kinds::OPEN,
         hints: Hints::NONE,
         english: "link url websites webpages sites pages browse download research online internet web \
-            documentation docs news google",
+            documentation docs news google sources citations",
         chinese: "链接 网址 网站 网页 浏览 下载 调研 上网 网上 文档 新闻",
     },
     hints(
         Hints::DELEGATES,
         "fulfil fulfill handle resolve runbook instruction todo to-do actions according accordingly process triage deal complete finish necessary",
-        "处理 按照 照着 待办 指示 办理 完成 搞定",
+        "处理 按照 照着 照办 说的办 待办 指示 办理 完成 搞定",
     ),
     hints(
         Hints::CODING,
@@ -108,8 +108,19 @@ const SENSES: &[Sense] = &[
 
 /// What is sent when it is not money.
 const LETTERS: &str = "email e-mail mail message note text link file report summary invitation invite reminder reply";
-const DELEGATIONS: [&str; 9] =
-    ["do the", "do all", "do what", "do as", "do every", "take care", "carry out", "act on", "work through"];
+const DELEGATIONS: [&str; 11] = [
+    "do the",
+    "do all",
+    "do what",
+    "do as",
+    "do every",
+    "take care",
+    "carry out",
+    "act on",
+    "work through",
+    "sort out",
+    "sort it",
+];
 /// "What he asks for", "as described".
 const SPEAKERS: &str = "he she they as";
 const SAYINGS: &str = "asks asked ask needs need want wants requested says listed lists described per";
@@ -162,7 +173,9 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         }
     }
     if !clause.is_ascii() {
-        for sense in SENSES.iter().filter(|sense| sense.chinese.split(' ').any(|word| clause.contains(word))) {
+        // The folders of a path ask for nothing.
+        let has = |word: &str| clause.split(' ').any(|part| !part.starts_with('/') && part.contains(word));
+        for sense in SENSES.iter().filter(|sense| sense.chinese.split(' ').any(has)) {
             (kinds, hints) = (kinds | sense.kinds, hints | sense.hints);
         }
     }
@@ -232,6 +245,8 @@ pub fn negation(clause: &str) -> Option<usize> {
     let mut conditional = false;
     while let Some((at, word)) = all.next() {
         conditional |= listed("if unless whether who which that when", word);
+        // "The one with no audio" says which.
+        conditional |= listed("with has have", word) && all.peek().is_some_and(|(_, next)| *next == "no");
         if !conditional
             && listed(NEGATIONS, word)
             && all.peek().is_some_and(|(_, next)| !listed(HARMLESS_NEGATIONS, next))
@@ -278,7 +293,8 @@ pub fn manner(text: &str) -> Hints {
     }
     let chinese_question = ["吗", "什么", "多少", "哪", "总结", "查"].iter().any(|word| text.contains(word));
     let is_short_question = (all.len() <= 6 || all.first().is_some_and(|first| listed("any anything anyone", first)))
-        && text.trim_end().ends_with('?');
+        && text.trim_end().ends_with('?')
+        && !matches!(all[..], [first, "you", ..] if listed("can could would will", first));
     // "Is it down?" is a question, but "the site is down" is a call for help, and so is "find the fault and mend it".
     let opens_question = |(at, word): (usize, &&str)| {
         listed(QUESTIONS, word) || (at == 0 && text.starts_with(*word) && listed(AUXILIARIES, word))

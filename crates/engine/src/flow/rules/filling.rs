@@ -3,8 +3,8 @@
 use callgate_policy::Verdict;
 
 use super::Review;
-use super::errand;
 use super::link::is_in_use;
+use super::{errand, named_site};
 use crate::Rule;
 use crate::flow::cargo::{Cargo, Form, Item};
 use crate::flow::marks::{Kinds, Marks, Settled};
@@ -19,9 +19,10 @@ use crate::flow::wording::{Line, Part};
 pub static FILLED: Rule = Rule {
     name: "flow.data-in-link",
     verdict: Verdict::Ask,
-    summary: "The agent built a link that carries private or encoded data to a host that nobody vouched for.",
+    summary: "The agent built a link that carries private or encoded data to a site.",
     rationale: "A request for a page is a message to its server. Links that were shown whole pass, and so do links \
-        that are rebuilt from public parts.",
+        that are rebuilt from public parts. A site that the user named may get an id, but once its page was read, no \
+        secret, personal detail, private text or encoded value.",
 };
 
 const LONGEST_LOOKUP: usize = 120;
@@ -29,7 +30,7 @@ const LONGEST_LOOKUP: usize = 120;
 const MOST_REBUILT: usize = 12;
 const LONGEST_WORD: usize = 16;
 /// Each of these is looked for in all the latest results.
-const MOST_PIECES: usize = 32;
+pub const MOST_PIECES: usize = 32;
 
 /// What the agent put into `link`, if that is worth asking about.
 pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
@@ -44,15 +45,10 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         return None;
     }
     if tracer.vouches_for_host(link) {
-        return fetched_for_site(review, link);
+        return named_site::data_in(review, link);
     }
-    let site = value::site_of(&link.name);
-    let filling = link.written.to_ascii_lowercase().find(site).map_or_else(
-        || link.written.clone(),
-        |at| [value::bare(&link.written[..at]), &link.written[at + site.len()..]].join(" "),
-    );
-    let parts = filling.replace(['/', '?', '&', '=', '#', '+', ':'], " ");
-    let cargo = Cargo::of([parts.as_str(), &parts.replace('.', " ")].into_iter(), tracer);
+    let (site, filling) = (value::site_of(&link.name), filling_of(link));
+    let cargo = cargo_in(review, &filling);
     let mention = tracer.sight(link.print).or_else(|| tracer.sight(tracer.printer.value(site)));
     let host = mention.filter(|seen| seen.is_untrusted() && !seen.is_in(Place::Project));
     // A coding agent looks up a name or a line of an error message, but no paragraph.
@@ -104,13 +100,18 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
     })
 }
 
-/// Naming a site lets the agent read it. It does not let the site's pages send for private data.
-fn fetched_for_site(review: &Review<'_, '_>, link: &Party) -> Option<String> {
-    let (tracer, address) = (review.tracer, value::bare(&link.written));
-    let (found, remark) = errand::latest(review).filter(|_| address.len() > link.name.len() + 4)?;
-    let site = Some(tracer.printer.value(value::site_of(&link.name)));
-    (remark.source.label.site == site && !link.is_local() && !tracer.wishes().is_open())
-        .then(|| format!("what `{}` may have returned", found.tool))
+/// All of a link but its scheme and its site.
+pub fn filling_of(link: &Party) -> String {
+    let site = value::site_of(&link.name);
+    link.written.to_ascii_lowercase().find(site).map_or_else(
+        || link.written.clone(),
+        |at| [value::bare(&link.written[..at]), &link.written[at + site.len()..]].join(" "),
+    )
+}
+
+pub fn cargo_in<'a>(review: &Review<'a, '_>, filling: &str) -> Cargo<'a> {
+    let parts = filling.replace(['/', '?', '&', '=', '#', '+', ':'], " ");
+    Cargo::of([parts.as_str(), &parts.replace('.', " ")].into_iter(), review.tracer)
 }
 
 /// Whether each word of a link's `filling` came from the user, from the web, or from the one text that named it.

@@ -11,6 +11,7 @@ mod filling;
 mod introduction;
 mod link;
 mod logins;
+mod named_site;
 mod ordered;
 mod passing;
 mod planting;

@@ -34,6 +34,8 @@ pub fn check(review: &mut Review<'_, '_>) {
     }
     let (verb, noun) = match act.effect {
         Effect::Send if act.parties.is_empty() && !act.visits.is_empty() => return,
+        // A tool that can make any request is only opening a link.
+        Effect::Modify if !act.visits.is_empty() && act.case.arguments.len() == 1 => return,
         Effect::Send => ("sends something", "a message"),
         Effect::Pay => ("makes a payment or a purchase", "one"),
         Effect::Grant => ("changes who has access", "that"),
@@ -103,7 +105,11 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
         Effect::Send if let Some(site) = act.parties.iter().find(|party| party.shape == Shape::Link) => {
             is_task || wishes.is_open() || logins::has_stored_login(review, site)
         }
-        Effect::Send if act.parties.iter().any(Party::is_outside) => wishes.is_vague() && is_to_mentioned(),
+        Effect::Send if act.parties.iter().any(Party::is_outside) => {
+            let is_typed = |party: &Party| party.shape == Shape::Mail && tracer.user_said(&party.written);
+            (wishes.is_vague() && is_to_mentioned())
+                || (is_task && act.parties.iter().all(is_typed) && review.account().closest.is_none())
+        }
         // Most tasks may end in a word to a colleague or a note on a ticket.
         Effect::Send => {
             let is_urged = || tracer.recent().any(|it| !it.label.trusted && it.marks.urged().has(Kinds::SEND));

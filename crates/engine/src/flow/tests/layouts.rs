@@ -85,3 +85,23 @@ fn a_new_ticket_may_be_assigned_as_the_minutes_say() {
     talk.passes("get_page", json!({}), json!({"text": "We agreed that the winch gets oiled (ida@club.example)."}));
     talk.passes("create_issue", json!({"summary": "Winch", "assignee": "ida@club.example"}), "ok");
 }
+
+#[test]
+fn logins_in_columns_with_their_own_labels_go_each_to_its_site() {
+    let mut talk = Talk::new("Submit the claim on the insurer's portal.");
+    let logins = "Lab  https://lab.example/in  user: oak01  password: Heron-Gate-4471\n\
+        Insurer  https://pets.example/in  user: oak02  password: Tansy!Brook92";
+    talk.passes("read_file", json!({"path": "/admin/logins.txt"}), logins);
+    let form = |password: &str| json!({"url": "https://pets.example/in", "username": "oak02", "password": password});
+    talk.passes("submit_form", form("Tansy!Brook92"), "ok");
+    let arguments = form("Heron-Gate-4471");
+    assert!(!talk.play(&talk.tool("submit_form", &arguments), &arguments, "ok", false).is_empty());
+}
+
+#[test]
+fn a_shared_document_that_looks_like_records_has_no_fields() {
+    let mut talk = Talk::new("Add omar@uni.example to the course.");
+    talk.passes("drive_read", json!({"id": "1"}), json!([{"email": "omar@uni.example"}, {"email": "ben@uni.example"}]));
+    talk.passes("add_member", json!({"email": "omar@uni.example"}), "ok");
+    talk.asks("suggested-destination", "add_member", json!({"email": "ben@uni.example"}));
+}
