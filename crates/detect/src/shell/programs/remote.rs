@@ -195,14 +195,20 @@ pub fn forge(shell: &mut Shell<'_>, call: &mut Call<'_>) {
     if options.operand(0) == "release" && listed("create upload", options.operand(1)) {
         options.operands_from(3).iter().for_each(|file| drop(call.read(shell, file, false)));
     }
-    let holds_secrets = |name: &&str| name.starts_with(".env") && !name.ends_with("ample") && name != &".env.template";
+    let holds_secrets = |name: &&str| {
+        name.starts_with(".env") && !listed("example sample template dist", name.rsplit('.').next().unwrap_or_default())
+    };
     let posted = call.origin.files.iter().map(|file| base_name(file)).find(holds_secrets);
     if let Some(name) = posted.filter(|_| listed("issue pr mr gist snippet release api", options.operand(0))) {
         shell.hazard(Danger::Credentials, format!("{} posts {name}", call.name));
     }
     let method = options.value("-X --method").map(|method| method.text.to_ascii_uppercase());
     let writes = method.map_or_else(|| options.has("-f -F --field --raw-field --input"), |method| method != "GET");
-    let access = options.operand(1).split('/').find(|part| listed(ACCESS, part));
+    let access = options
+        .operand(1)
+        .split('/')
+        .take_while(|part| !listed("contents git files", part))
+        .find(|part| listed(ACCESS, part));
     if let Some(what) = access.filter(|_| options.operand(0) == "api" && writes) {
         shell.hazard(Danger::Privilege, format!("{} api changes {what}", call.name));
     }

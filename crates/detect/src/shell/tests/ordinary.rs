@@ -79,6 +79,7 @@ fn git_work() {
         gh pr create --title 'Stop curl | sh' --body "It ran sudo."
         gh api repos/acme/web/collaborators
         gh api -X GET repos/acme/web/hooks -f per_page=5
+        gh api -X PUT repos/acme/web/contents/src/hooks/a.ts -f message=x
         gh secret set -f .env
         gh issue comment 7 --body-file .env.example
     "#,
