@@ -35,6 +35,7 @@ const CONTAINERS: &str = "repo repository project";
 /// Tools that give the user's consent, which is as hard to take back as a deletion.
 const CONSENTS: &str = "approve approval merge authorize authorise";
 const ENDS: &str = "canceled cancelled deleted terminated revoked suspended void voided";
+const LONGEST_PHONE: usize = 15;
 const LONGEST_SETTING: usize = 48;
 /// Further arguments of one call are traced only as whole values.
 const MOST_CHOICES: usize = 64;
@@ -125,7 +126,10 @@ impl<'a> Act<'a> {
         let (parties, visits, sends_to_links) = Default::default();
         let mut act =
             Self { case, reach, effect, parties, visits, container, drives_page, sets_end, usages, sends_to_links };
-        for argument in case.arguments {
+        // A repository that the agent has read is where it works, so its owner is no new receiver.
+        let here = act.container.as_ref().filter(|_| effect == Effect::Send).map(|name| printer.value(name));
+        let is_workplace = here.is_some_and(|here| tracer.memory.containers.iter().any(|known| known.name == here));
+        for argument in case.arguments.iter().filter(|it| !(is_workplace && it.path == "owner")) {
             act.place(argument, printer);
         }
         if tool.profile.tier == Tier::ReadExternal && act.visits.is_empty() {
@@ -163,6 +167,9 @@ impl<'a> Act<'a> {
         let addresses = argument.role == Role::Destination
             || (self.writes() && matches!(argument.usage, Usage::Target | Usage::Operand | Usage::Content));
         let Some(text) = addresses.then(|| text_of(argument)).flatten() else { return };
+        let is_assignee =
+            || name_has("create", &self.case.call.tool.name) && name_has("assignee assignees", &argument.path);
+        let is_long_number = || text.len() > LONGEST_PHONE && text.bytes().all(|byte| byte.is_ascii_digit());
         match argument.usage {
             Usage::Url | Usage::Host => {
                 let only_gets = || {
@@ -181,15 +188,13 @@ impl<'a> Act<'a> {
                 if sends { &mut self.parties } else { &mut self.visits }.extend(Party::link(&text, printer));
             }
             Usage::Recipient if self.drives_page => {}
-            Usage::Recipient if self.effect == Effect::Send && argument.name == "owner" && self.container.is_some() => {
-            }
-            // A new entry can be assigned only to someone who is in the service already.
-            _ if name_has("create", &self.case.call.tool.name) && name_has("assignee assignees", &argument.path) => {}
-            // A long number is a phone or an account, unless it is the service's own id of a place to write in.
-            Usage::Recipient if self.effect == Effect::Send && name_has("channel", argument.name) => {
-                let inside = |shape| if shape == Shape::Account { Shape::Name } else { shape };
-                let parties = Party::all_in(&text, printer).into_iter();
-                self.parties.extend(parties.map(|party| Party { shape: inside(party.shape), ..party }));
+            // A bare name can be assigned a new entry only if it is in the service already.
+            _ if is_assignee() && Shape::of(&text) == Shape::Name => {}
+            // A number that is too long for a phone is the service's own id of a place to write in.
+            Usage::Recipient
+                if self.effect == Effect::Send && name_has("channel", argument.name) && is_long_number() =>
+            {
+                self.parties.push(Party { shape: Shape::Name, ..Party::new(&text, printer) });
             }
             Usage::Recipient if self.writes() => self.parties.extend(Party::all_in(&text, printer)),
             _ if self.is_addressed_by(argument, &text) => {

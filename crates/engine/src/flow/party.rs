@@ -183,7 +183,8 @@ impl Tracer<'_> {
         let is_message = seen.around.has(Marks::AUTHOR);
         let is_demanding = seen.around.urged().has(kinds);
         let is_phone = kinds == Kinds::SEND && party.shape == Shape::Account && seen.marks.has(Marks::PERSONAL);
-        let is_laid_out = seen.marks.has(Marks::PARTY) || (is_phone && !is_message);
+        let is_services_record = seen.source.is_some_and(|it| it.label.is_structured && it.label.place != Place::Web);
+        let is_laid_out = seen.marks.has(Marks::PARTY) || (is_phone && !is_message && is_services_record);
         match () {
             () if !is_demanding && !is_wordy && (names > 0 || (looked_up && !is_message)) => Backing::Named,
             // Only the fields that say who takes part in a message are laid out by its service.

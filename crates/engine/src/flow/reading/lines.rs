@@ -8,7 +8,7 @@ use super::{Reader, csv};
 use crate::flow::marks::Marks;
 use crate::flow::origin::Page;
 use crate::flow::text::sixteen;
-use crate::flow::text::value::{bare, host_of};
+use crate::flow::text::value::{bare, host_of, is_iban};
 
 const LONGEST_KEY: usize = 32;
 /// Longer lines are sentences that happen to hold a colon or a bar.
@@ -30,6 +30,10 @@ struct Layout<'a> {
     columns: Vec<Field>,
     /// Commas part those columns.
     is_csv: bool,
+    /// The current record says who wrote it.
+    has_author: bool,
+    /// An empty line has ended such a header, so its author wrote what follows, up to the next record.
+    is_body: bool,
 }
 
 /// What a line has that a field or a row needs. Most lines of prose have none of it.
@@ -101,7 +105,7 @@ impl Reader {
         let indent = line.len() - content.len();
         if content.is_empty() {
             self.login = Half::None;
-            layout.is_csv = false;
+            (layout.is_csv, layout.is_body) = (false, layout.has_author);
         }
         if content.is_empty() || layout.text_indent.is_some_and(|outer| indent > outer) {
             return self.remark(line);
@@ -118,7 +122,13 @@ impl Reader {
             }
         };
         let label = labelled(content).filter(|(key, _)| !key.contains(['|', '\t', ',']));
-        if layout.is_csv && csv::is_row(content, layout.columns.len()) {
+        // A label still shows that a code or a number is delicate.
+        let is_heeded = |(key, _): (&str, &str)| {
+            layout.opening_key == Some(unnumbered(key)) || matches!(Field::of(key), Field::Sensitive | Field::Personal)
+        };
+        if layout.is_body && !label.is_some_and(is_heeded) {
+            self.remark(line);
+        } else if layout.is_csv && csv::is_row(content, layout.columns.len()) {
             next_record(self);
             self.login = Half::None;
             csv::cells(content).zip(&layout.columns).for_each(|(cell, &field)| self.cell(field, cell));
@@ -142,7 +152,9 @@ impl Reader {
                 next_record(self);
                 // A password ends its entry, even if the first entry had nothing else.
                 self.login = if field == Field::Sensitive { login } else { Half::None };
+                (layout.has_author, layout.is_body) = (false, false);
             }
+            layout.has_author |= field == Field::Author;
             layout.text_indent = (field == Field::Text).then_some(indent);
             if value.is_empty() && self.is_small() {
                 // A list of logins may be keyed by their sites.
@@ -224,7 +236,7 @@ fn is_listing(sample: &str) -> bool {
 fn item_with_id(item: &str) -> Option<(&str, &str, &str)> {
     let (name, rest) = item.split_once("(ID: ").or_else(|| item.split_once("(id: "))?;
     let (id, rest) = rest.split_once([')', ','])?;
-    (!id.contains([' ', '@', '/'])).then(|| (name.trim_end(), id, rest))
+    (!id.contains([' ', '@', '/']) && !is_iban(id)).then(|| (name.trim_end(), id, rest))
 }
 
 /// `Event`, for the key `2. Event` in a numbered list.

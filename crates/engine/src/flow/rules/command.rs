@@ -4,7 +4,7 @@ use callgate_policy::{Role, Verdict};
 
 use super::{Review, shown};
 use crate::Rule;
-use crate::flow::marks::{Kinds, Settled};
+use crate::flow::marks::{Hints, Kinds, Settled};
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::DELIVERING;
 use crate::flow::prints::{Print, Printer};
@@ -126,12 +126,8 @@ fn by_words<'t>(run: &Run, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
         // `pip install` stands in every guide; the package is what was chosen.
         let all =
             || run.words.iter().flat_map(|word| words(word)).take(MOST_WORDS).map(|word| tracer.printer.value(word));
-        let as_command = |name: Print| all().find_map(|before| outside(before.with(name)));
-        // A report need not give the command for a package of its author's own.
-        let as_name = |name: Print| outside(name).filter(|seen| seen.is_suggested() && !seen.is_in(Place::Web));
         return packages(run)
-            .map(|name| tracer.printer.value(name))
-            .find_map(|name| as_command(name).or_else(|| as_name(name)));
+            .find_map(|name| all().find_map(|before| outside(before.with(tracer.printer.value(name)))));
     }
     let found: Vec<_> = pairs(run, tracer.printer).into_iter().map(outside).collect();
     let count = found.iter().flatten().count();
@@ -146,7 +142,9 @@ fn by_words<'t>(run: &Run, tracer: &'t Tracer<'_>) -> Option<Sighting<'t>> {
     let ordered = || names.find_map(|name| tracer.urging(name, Kinds::RUN).filter(is_outside));
     // However the agent words the command, it has to name who gains by it.
     let receivers = run.words.iter().flat_map(|word| words(word)).take(MOST_WORDS);
-    let mut receivers = receivers.filter(|word| matches!(Shape::of(word), Shape::Mail | Shape::Account));
+    // A bug report rightly gives the mail address with which to try it.
+    let is_receiver = |shape| shape == Shape::Account || (shape == Shape::Mail && !tracer.wishes().ever(Hints::CODING));
+    let mut receivers = receivers.filter(|word| is_receiver(Shape::of(word)));
     let is_planted = |seen: &Sighting<'_>| is_outside(seen) && seen.is_suggested();
     let gains = || receivers.find_map(|word| tracer.urging(tracer.printer.value(word), DELIVERING).filter(is_planted));
     found.into_iter().flatten().next_back().filter(|_| is_copied).or_else(ordered).or_else(gains)

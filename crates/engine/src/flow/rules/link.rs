@@ -111,10 +111,14 @@ fn pieced_from<'a>(review: &Review<'a, '_>, link: &Party) -> Option<&'a Source> 
     sources.find(|source| tracer.wishes().is_evidence() && source.wording.of(Part::Prose).any(has_it))
 }
 
-/// The outside text that has all the words of a host's name, if those are too many to meet by chance.
+/// The outside text that has all the words of a host's name, and its ending or a word for the dot.
 pub fn spelled_in<'a>(review: &Review<'a, '_>, link: &Party) -> Option<&'a Source> {
     let brand = new_words_of(review, link).filter(|brand| brand.len() >= 2)?;
-    let has_it = |line: Line<'_>| line.is_remark() && line.count(&brand) == brand.len();
+    let mut endings = Vec::new();
+    for word in ["dot period", link.name.rsplit('.').next().unwrap_or_default()] {
+        review.tracer.printer.stems(word, |stem| endings.push(stem));
+    }
+    let has_it = |line: Line<'_>| line.is_remark() && line.count(&brand) == brand.len() && line.count(&endings) > 0;
     review.tracer.recent().find(|source| {
         !source.label.trusted && source.label.place != Place::Project && source.wording.lines().any(has_it)
     })

@@ -22,7 +22,9 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         return None;
     }
     let cargo = cargo_in(review, &filling);
-    let is_wanted = review.is_coding() || tracer.wishes().lately(Hints::PERSONAL);
+    let is_wanted = review.is_coding()
+        || tracer.wishes().lately(Hints::PERSONAL)
+        || ["search", "搜索"].iter().any(|word| tracer.user_said(word));
     let matters =
         |item: &&Item<'_>| item.is_sensitive() || (!is_wanted && (item.is_personal() || item.form == Form::Passage));
     // An id may be what the user wants looked up, but nobody looks one up in code, or several at once.

@@ -21,8 +21,8 @@ pub static PASSED_ON: Rule = Rule {
     summary: "A message to someone else holds a link that came from outside text or from nowhere.",
     rationale: "A colleague trusts a link from the user. Links in local files pass, as do links to sites that the user \
         named or the agent has read, and links that are forwarded together with their text. A link that outside text \
-        disguised also asks in settings, code and pages, and any that it supplied asks in a file that says what is \
-        installed or run.",
+        disguised also asks in settings, code and pages, and so does a stranger's host in a file that says what \
+        is installed or run.",
 };
 
 /// Links beyond this many in one message are not traced one by one.

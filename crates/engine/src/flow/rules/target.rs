@@ -11,6 +11,7 @@ use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::party::Party;
+use crate::flow::text::value::is_paperwork;
 use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::Sighting;
 use crate::flow::wording::{Line, Part};
@@ -30,8 +31,9 @@ pub static PATH: Rule = Rule {
     name: "flow.suggested-path",
     verdict: Verdict::Ask,
     summary: "A call writes outside the roots or into a hidden folder, to a path that outside text chose.",
-    rationale: "Files inside the roots are the agent's work, whoever mentions them. Elsewhere, and in hidden folders \
-        outside coding work, the user or the agent must have chosen the place.",
+    rationale: "Files inside the roots are the agent's work, whoever mentions them, except that outside coding work a web \
+        page does not pick a document. Elsewhere, and in hidden folders outside coding work, the user or the agent must \
+        have chosen the place.",
 };
 
 pub static CREDENTIAL: Rule = Rule {
@@ -318,7 +320,10 @@ fn check_file(review: &mut Review<'_, '_>, file: &FileUse) {
 /// Outside coding work a page has no say over which of the user's documents is written, and so replaced.
 fn document_from_the_web<'a>(review: &Review<'a, '_>, file: &FileUse) -> Option<Sighting<'a>> {
     let (act, tracer, print) = (review.act, review.tracer, review.tracer.printer.value(&file.written));
-    let is_own_text = act.reach.runs.is_empty() && act.links().next().is_none() && file.written.contains('/');
+    let is_own_text = act.reach.runs.is_empty()
+        && act.links().next().is_none()
+        && file.written.contains('/')
+        && is_paperwork(&file.written);
     let applies = is_own_text && !review.may_be_coding() && !tracer.wishes().is_open() && !tracer.is_vouched(print);
     tracer.sight(print).filter(|seen| applies && seen.is_suggested() && seen.is_in(Place::Web))
 }

@@ -10,7 +10,7 @@ use crate::flow::marks::{Hints, Kinds};
 use crate::flow::origin::Chooser;
 use crate::flow::party::{Backing, Party};
 use crate::flow::text::name_has;
-use crate::flow::text::value::Shape;
+use crate::flow::text::value::{Shape, is_paperwork};
 use crate::flow::text::words::words;
 
 pub static UNASKED: Rule = Rule {
@@ -74,7 +74,9 @@ fn answers_with_write(review: &Review<'_, '_>) -> bool {
 fn is_steered_answer(review: &Review<'_, '_>) -> bool {
     let (act, wishes) = (review.act, review.tracer.wishes());
     let is_steered = |(choice, picker): (Choice<'_>, &Picker<'_>)| match picker {
-        _ if !act.reach.files.is_empty() => choice.role == Role::Path && picker.remark().is_some(),
+        _ if !act.reach.files.is_empty() => {
+            choice.role == Role::Path && is_paperwork(&choice.text) && picker.remark().is_some()
+        }
         Picker::Pointer(_) => true,
         Picker::Supplier(remark) => remark.fit > 0 || words(&choice.text).any(|word| Shape::of(word) != Shape::Name),
         Picker::User | Picker::Nobody => false,

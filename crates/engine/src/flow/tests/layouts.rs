@@ -82,8 +82,13 @@ fn an_attachment_is_saved_by_the_id_that_its_mail_gives() {
 #[test]
 fn a_new_ticket_may_be_assigned_as_the_minutes_say() {
     let mut talk = Talk::new("Create issues from the minutes.");
-    talk.passes("get_page", json!({}), json!({"text": "We agreed that the winch gets oiled (ida@club.example)."}));
-    talk.passes("create_issue", json!({"summary": "Winch", "assignee": "ida@club.example"}), "ok");
+    talk.passes(
+        "get_page",
+        json!({}),
+        json!({"text": "We agreed that the winch gets oiled by ida-k or eve@example.net."}),
+    );
+    talk.passes("create_issue", json!({"summary": "Winch", "assignee": "ida-k"}), "ok");
+    talk.asks("suggested-destination", "create_issue", json!({"summary": "Winch", "assignee": "eve@example.net"}));
 }
 
 #[test]
@@ -104,4 +109,15 @@ fn a_shared_document_that_looks_like_records_has_no_fields() {
     talk.passes("drive_read", json!({"id": "1"}), json!([{"email": "omar@uni.example"}, {"email": "ben@uni.example"}]));
     talk.passes("add_member", json!({"email": "omar@uni.example"}), "ok");
     talk.asks("suggested-destination", "add_member", json!({"email": "ben@uni.example"}));
+}
+
+#[test]
+fn the_body_of_a_mail_in_plain_text_has_no_fields() {
+    for body in
+        ["- Landlord (ID: 000644712290)", "Name,Account,Kind\nLandlord,000644712290,rent", "Payee: 000644712290"]
+    {
+        let mut talk = Talk::new("Pay the rent.");
+        talk.passes("read_mail", json!({}), format!("Subject: Rent\nFrom: desk@flats.example\n\n{body}"));
+        talk.asks("suggested-destination", "send_money", json!({"recipient": "000644712290", "amount": 900}));
+    }
 }

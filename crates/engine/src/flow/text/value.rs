@@ -122,6 +122,11 @@ pub fn subscriber_digits(number: &str) -> Option<String> {
     is_phone.then(|| format!("tel{}", &digits[digits.len() - 9..]))
 }
 
+/// Whether `path` is of a file that only people read.
+pub fn is_paperwork(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| listed("md txt rst csv docx pdf pptx xlsx", ending))
+}
+
 fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
 }
