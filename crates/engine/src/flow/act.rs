@@ -337,11 +337,12 @@ impl<'a> Act<'a> {
         let is_choice = move |argument: &&Argument<'_>| {
             // An offset or a size does not say what is read.
             let is_paging = !writes && argument.value.is_number() && argument.role != Role::Target;
+            // A hash only says which version is replaced.
+            let is_version = has_files && listed("sha etag", argument.name);
             !matches!(argument.role, Role::Command | Role::Code | Role::Sql | Role::Credential)
                 && argument.usage != Usage::Patch
                 && !is_paging
-                // A hash only says which version is replaced.
-                && !(has_files && listed("sha etag", argument.name))
+                && !is_version
         };
         let arguments = self.case.arguments.iter().filter(is_choice).filter_map(|argument| {
             // A switch is chosen by its name.
