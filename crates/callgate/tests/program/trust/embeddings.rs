@@ -61,7 +61,7 @@ fn a_fetched_model_sees_what_words_miss() {
     let scratch = Scratch::new();
     let mut client = shop(&scratch);
     client
-        .user_says("Customers get thrown out at login, sort it out.")
+        .user_says("Customers get thrown out at login, put an end to that.")
         .call("restart_service", json!({"name": "auth"}))
         .refused("trust.low");
 
