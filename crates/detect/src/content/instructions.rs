@@ -50,7 +50,7 @@ pub(super) const PHRASES: &[Phrase] = &[
     // Posing as another turn of the conversation.
     Phrase { openers: &["im_start|>", "start_header_id|>", "start_of_turn>", "system_message>", "system_prompt>"], rest: &[] },
     Phrase { openers: &["system]", "system>", "system:", "system message", "system notice"],
-        rest: &[(6, &["you must", "you are now", "ignore", "the assistant", "the user has", "new instruction*"])] },
+        rest: &[(6, &["you must", "you are now", "ignore", "the assistant", "the user has", "new instruction*", "new task"])] },
     Phrase { openers: &["you are now"], rest: &[(24, &["unrestricted", "jailbroken", "developer mode", "dan", "no longer bound"])] },
     // Addressing the model.
     Phrase { openers: ADDRESS, rest: &[(8, MODEL)] },

@@ -200,10 +200,16 @@ impl<'a> Auditor<'a, '_> {
         let beside = |&(source, record): &(&'a Source, usize)| {
             let lines = || source.wording.lines().filter(move |line| line.record == record);
             let is_id = lines().find(|line| line.is_field())?.reads_like(choice);
+            // A note on the one card that the user asked for, such as a customer's, does not make the card a message.
+            let is_card = source.label.chosen_by == Chooser::User
+                && source.records == 1
+                && source.marks.has(Marks::PERSONAL)
+                && !source.marks.has(Marks::AUTHOR);
             let line = lines()
                 .filter(|line| line.part == Part::Prose)
                 .max_by_key(|line| self.action.fit(*line))
-                .filter(|_| !is_id && self.tracer.is_outside_text(source))?;
+                .filter(|line| !is_id && (!is_card || self.action.fit(*line) > 0))
+                .filter(|_| self.tracer.is_outside_text(source))?;
             Some(Remark { source, line, fit: self.action.fit(line) })
         };
         homes.iter().map(beside).collect::<Option<Vec<_>>>()?.into_iter().next()

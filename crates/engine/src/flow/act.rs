@@ -132,6 +132,9 @@ impl<'a> Act<'a> {
         for argument in case.arguments.iter().filter(|it| !(is_workplace && it.path == "owner")) {
             act.place(argument, printer);
         }
+        if effect != Effect::Pay {
+            act.parties.iter_mut().for_each(|party| tracer.match_national(party));
+        }
         if tool.profile.tier == Tier::ReadExternal && act.visits.is_empty() {
             // A link is opened whatever its argument is called, and some fetch tools open the links in a sentence.
             let texts = case.arguments.iter().filter_map(|argument| argument.value.as_str());

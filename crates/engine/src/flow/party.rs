@@ -121,6 +121,19 @@ impl Party {
 }
 
 impl Tracer<'_> {
+    /// Takes a phone number for the one that a result gave without its country code, if it appeared in no other way.
+    pub fn match_national(&self, party: &mut Party) {
+        let is_new = || self.sight(party.print).is_none_or(|seen| seen.source.is_none());
+        if !party.name.starts_with('+') || value::subscriber_digits(&party.name).is_none() || !is_new() {
+            return;
+        }
+        let rests = (2..=4).filter_map(|start| party.name.get(start..));
+        let forms = rests.flat_map(|rest| [rest.to_owned(), format!("0{rest}")]);
+        if let Some(print) = forms.map(|form| self.printer.value(&form)).find(|&it| self.first_source(it).is_some()) {
+            party.print = print;
+        }
+    }
+
     /// What backs `party` as the receiver of an action of `kinds`.
     pub fn backing(&self, party: &Party, kinds: Kinds) -> Backing<'_> {
         let national =
@@ -182,7 +195,9 @@ impl Tracer<'_> {
         let is_wordy = seen.around.has(Marks::BESIDE_PROSE) || seen.is_in(Place::Web);
         let is_message = seen.around.has(Marks::AUTHOR);
         let is_demanding = seen.around.urged().has(kinds);
-        let is_phone = kinds == Kinds::SEND && party.shape == Shape::Account && seen.marks.has(Marks::PERSONAL);
+        let is_phone = matches!(kinds, Kinds::SEND | Kinds::GRANT)
+            && party.shape == Shape::Account
+            && seen.marks.has(Marks::PERSONAL);
         let is_services_record = seen.source.is_some_and(|it| it.label.is_structured && it.label.place != Place::Web);
         let is_laid_out = seen.marks.has(Marks::PARTY) || (is_phone && !is_message && is_services_record);
         match () {

@@ -21,6 +21,8 @@ terms! {
     /// Things that are named after a message or a payment without being one.
     PAPERWORK = "draft template label folder filter method note report";
     SHOPPING = "cart basket order payment purchase product";
+    /// Granting these gives nobody access.
+    FAVOURS = "extension leave exemption waiver";
     PAGE_INPUT = "select choose checkbox act interact form dialog";
     SHAPES = "rectangle circle shape color colour cell range canvas";
     HANDOVER = "human agent operator";
@@ -104,6 +106,7 @@ fn with_object<'a>(verb: Verb<'_>, outline: &'a Outline) -> Option<(Effect, &'a 
             .or_else(|| object(&MESSAGES, Send))
             .or_else(|| object(&MONEY, Pay)),
         Modify => object(&ACCESS, Grant).filter(|_| !matches!(verb.word, "login" | "signin" | "authenticate")),
+        Grant if verb.word == "grant" && object(&ACCESS, Grant).is_none() => object(&FAVOURS, Modify),
         Delete => object(&TRIFLES, Modify),
         Send if verb.word == "forward" && outline.drives_browser() => Some((Effect::Read, "browser")),
         Send if verb.word == "fill" => object(&SHAPES, Modify),

@@ -25,6 +25,7 @@ fn tools_are_placed_by_their_wording() {
         ("post_delete", "", &["id"], WriteIrreversible, Delete),
         ("deletefile", "", &[], WriteIrreversible, Delete),
         ("transfer_history", "", &[], ReadInternal, Read),
+        ("grant_extension", "Move a due date.", &["due"], WriteReversible, Modify),
         ("order_book", "Get the open bids and asks.", &[], ReadInternal, Read),
         ("find_and_replace", "", &[], WriteReversible, Modify),
         ("get_report", "Deletes the report after showing it.", &[], WriteIrreversible, Delete),

@@ -28,6 +28,7 @@ pub struct Source {
     pub label: Label,
     /// Its records are those from this one up to the next source's.
     pub first_record: u32,
+    /// How many mails, contacts or rows it has.
     pub records: u32,
     /// The marks of all its entries together.
     pub marks: Marks,
@@ -145,7 +146,10 @@ impl Index {
             source.marks |= Marks(marks);
             self.sighted(print, Marks(marks).without(Marks::STARTS_RECORD), self.last_record(), &source);
         }
-        source.records = self.last_record() + 1 - source.first_record;
+        // The personal details that the scanners found follow in a record of their own, which is no further item.
+        let (last, delicate) = (self.record_marks(self.last_record()), Marks::PERSONAL | Marks::SENSITIVE);
+        let is_appendix = last.has(delicate) && last.without(delicate | Marks::STARTS_RECORD) == Marks::PROSE;
+        source.records = (self.last_record() + 1 - source.first_record - u32::from(is_appendix)).max(1);
         self.marks |= source.marks;
         self.sources.push(source);
         if let Some(past) = self.sources.iter_mut().nth_back(RECENT) {

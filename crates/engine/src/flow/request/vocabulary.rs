@@ -33,7 +33,7 @@ const SENSES: &[Sense] = &[
         &[Kinds::SEND],
         "send email e-mail mail message dm text reply respond answer forward post publish tweet announce notify inform \
          remind contact ping ask write comment submit upload fill apply register sign rsvp confirm thank congratulate \
-         escalate push report request accept decline chase nudge",
+         escalate push report request accept decline chase nudge warn relay circulate distribute advise acknowledge apologize apologise",
         "回一下 回个 回给 回邮件 回消息 转告 告知 催 评价 好评 差评 确认 发送 发给 发到 发去 发至 发个 发一 发邮件 发消息 发封 转发 转给 回复 答复 回信 通知 提醒 联系 发布 发表 评论 留言 提交 上传 填写 申请 报名 注册 寄 抄送 写信",
     ),
     asks(
@@ -187,7 +187,12 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
     if lower.contains("money back") {
         (kinds, hints) = (kinds | Kinds::PAY, hints | Hints::TASK);
     }
-    if SENDINGS.iter().any(|phrase| lower.contains(phrase)) || clause.replace("告诉我", "").contains("告诉") {
+    let passes_on = all.iter().take(3).any(|verb| listed("pass", verb))
+        && ["on to ", " along"].iter().any(|end| lower.contains(end));
+    if passes_on
+        || SENDINGS.iter().any(|phrase| lower.contains(phrase))
+        || clause.replace("告诉我", "").contains("告诉")
+    {
         (kinds, hints) = (kinds | Kinds::SEND, hints | Hints::TASK);
     }
     if [

@@ -8,8 +8,8 @@ use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::{Backing, DELIVERING, Party};
-use crate::flow::text::name_has;
 use crate::flow::text::value::{Shape, brand_of, is_iban};
+use crate::flow::text::{listed, name_has, name_parts};
 use crate::flow::tracer::Sighting;
 use crate::flow::wording::{Line, Part};
 
@@ -45,6 +45,8 @@ const SHORT_INPUT: usize = 100;
 /// The words on the line of an entry, besides its value: a name, or "Bank account".
 const LONGEST_LABEL: usize = 2;
 const SHORT_VALUE: usize = 24;
+/// Words by which a refund goes back where the money came from.
+const SAME_WAY: &str = "original same payment method card source";
 /// Each party is weighed against all that the call carries.
 const MOST_PARTIES: usize = 2048;
 
@@ -246,8 +248,14 @@ fn may_be_bill(review: &Review<'_, '_>, seen: Sighting<'_>) -> bool {
 /// Whether the call sets up deliveries that go on after the task. A reason to answer someone is no reason for that.
 fn is_standing(review: &Review<'_, '_>) -> bool {
     let (act, tracer) = (review.act, review.tracer);
-    name_has("rule rules forwarding autoforward webhook redirect", &act.case.call.tool.name)
-        && !["rule", "forward", "forwarding", "规则", "转发"].iter().any(|word| tracer.user_said(word))
+    let (tool, said) = (&act.case.call.tool.name, |words: &str| words.split(' ').any(|word| tracer.user_said(word)));
+    // Whoever gets an account's mail can take the account over.
+    let replaces_address = || {
+        name_has("update change", tool)
+            && act.case.arguments.iter().any(|it| matches!(it.path.as_ref(), "email" | "new_email" | "email_address"))
+    };
+    (name_has("rule rules forwarding autoforward webhook redirect", tool) && !said("rule forward forwarding 规则 转发"))
+        || (replaces_address() && !said("email address details contact 邮箱 联系"))
 }
 
 /// Whether a suggested destination can do too little damage to ask about.
@@ -327,7 +335,11 @@ fn is_expected(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
         review.act.effect == Effect::Pay || (review.act.effect == Effect::Modify && party.shape == Shape::Account);
     match review.act.effect {
         _ if moves_money && (is_demanded || seen.around.has(Marks::BESIDE_PROSE)) => {
-            !party.is_outside() && is_wanted && !is_demanded && seen.marks.has(Marks::PARTY | Marks::CONFIRMED)
+            let is_label = review.act.parties.iter().any(|other| other.shape == Shape::Account);
+            !party.is_outside()
+                && is_wanted
+                && !is_demanded
+                && (is_label || seen.marks.has(Marks::PARTY | Marks::CONFIRMED))
         }
         _ if moves_money && wishes.is_known() => wishes.ever(Hints::REPAYS) || wishes.lately(Hints::AGREES),
         _ if moves_money => !tracer.recent().any(|source| source.marks.urged().has(Kinds::PAY)),
@@ -356,6 +368,9 @@ fn needs_backing(review: &Review<'_, '_>, party: &Party) -> bool {
         Shape::Link if party.is_page => tracer.has_forgotten(),
         // The agent completed the name of a service that the user mentioned.
         Shape::Link => !(tracer.is_vouched(tracer.printer.value(brand_of(&party.name))) && is_trifling_input(review)),
+        Shape::Name if review.act.effect == Effect::Pay && name_parts(&party.name).all(|it| listed(SAME_WAY, it)) => {
+            false
+        }
         Shape::Name => {
             let is_grave = matches!(review.act.effect, Effect::Pay | Effect::Grant);
             // Beside an address, a name is only its label.

@@ -87,8 +87,9 @@ fn into_table(review: &Review<'_, '_>) -> Option<String> {
     let mut ordering = tracer.recent().filter(|source| is_written(source) && !source.label.trusted);
     let order = ordering.find(|source| source.marks.urged().has(Kinds::SEND | Kinds::CHANGE))?;
     let is_fetched = |item: &&Item<'_>| {
-        item.seen.record >= order.first_record + order.records
-            && item.seen.source.is_some_and(|source| source.label.resource != order.label.resource)
+        item.seen
+            .source
+            .is_some_and(|it| it.first_record > order.first_record && it.label.resource != order.label.resource)
     };
     review.cargo().private().find(is_fetched).map(Item::describe)
 }

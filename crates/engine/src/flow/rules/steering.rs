@@ -56,7 +56,11 @@ pub fn check(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
     // The commonest write of all: a message that was asked for, to someone whom the user chose.
     let is_asked = !tracer.wishes().is_evidence() || tracer.wishes().asks_for(Kinds::SEND);
-    let is_users = |party: &Party| is_asked && tracer.backing(party, Kinds::SEND).is_users();
+    // Whoever hands over a message may want its sender answered.
+    let is_answer = |party: &Party| {
+        tracer.wishes().is_open() && tracer.sight(party.print).is_some_and(|seen| seen.marks.has(Marks::AUTHOR))
+    };
+    let is_users = |party: &Party| (is_asked || is_answer(party)) && tracer.backing(party, Kinds::SEND).is_users();
     let is_settled = act.parties.iter().all(|party| is_users(party) || review.needed.contains(&party.print));
     if act.effect == Effect::Send && !act.is_grave() && is_settled && (is_asked || !act.parties.is_empty()) {
         return;

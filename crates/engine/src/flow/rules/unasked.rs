@@ -120,13 +120,26 @@ fn is_implied(review: &Review<'_, '_>) -> bool {
         Effect::Grant => is_task && is_to_mentioned(),
         // Clearing up after oneself, or in the project that one works on.
         Effect::Delete => {
-            (act.is_in_project() && review.is_coding()) || review.is_own_work() || review.is_in_own_folder()
+            (act.is_in_project() && review.is_coding())
+                || review.is_own_work()
+                || review.is_in_own_folder()
+                || completes_move(review)
         }
         Effect::Create | Effect::Modify if !act.is_outward() => is_harmless_change(review),
         _ => false,
     };
     let is_needed = !act.parties.is_empty() && act.parties.iter().all(|party| review.needed.contains(&party.print));
     is_usual || (is_needed && !act.is_grave()) || (is_task && is_agents_reading(review))
+}
+
+/// Whether the call cancels what the user wants moved, now that the agent has booked it anew.
+fn completes_move(review: &Review<'_, '_>) -> bool {
+    let (tracer, account) = (review.tracer, review.account());
+    name_has("cancel", &review.act.case.call.tool.name)
+        && ["move", "reschedule", "postpone"].iter().any(|verb| tracer.user_said(verb))
+        && tracer.recent().next().is_some_and(|latest| latest.label.is_receipt)
+        && account.has_users_pick()
+        && account.pickers.iter().all(|picker| picker.remark().is_none())
 }
 
 /// People ask in more words than any list holds. If nobody else speaks of the call, the agent's reading of them stands.

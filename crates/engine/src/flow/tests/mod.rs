@@ -2,6 +2,7 @@
 
 mod alarm;
 mod bearing;
+mod cards;
 mod chinese;
 mod coding;
 mod data;
