@@ -31,6 +31,9 @@ const SELECTORS: &str = "ref element selector id ids type method format button k
 /// Arguments that may hold an address or a long number without sending anything there.
 const NOT_RECEIVERS: &str = "from sender id ids code values rows cells body text message content subject note reference query match filter pattern";
 
+/// Arguments whose number is where money will go.
+const PAYEES: &str = "bank payout settlement iban wallet";
+
 const CONTAINERS: &str = "repo repository project";
 /// Tools that give the user's consent, which is as hard to take back as a deletion.
 const CONSENTS: &str = "approve approval merge authorize authorise";
@@ -223,7 +226,8 @@ impl<'a> Act<'a> {
             (Shape::Mail, Effect::Create | Effect::Modify) => !has(Usage::Credential),
             (Shape::Link, Effect::Send) => !has(Usage::Recipient),
             (Shape::Account, Effect::Create | Effect::Modify) => {
-                argument.usage == Usage::Content && text.len() >= 15 && value::is_iban(text)
+                name_has(PAYEES, argument.name)
+                    || (argument.usage == Usage::Content && text.len() >= 15 && value::is_iban(text))
             }
             (Shape::Account, Effect::Send | Effect::Pay) => {
                 argument.value.is_string()

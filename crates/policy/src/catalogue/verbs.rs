@@ -22,7 +22,7 @@ terms! {
         amend suspend redirect reassign escalate upgrade downgrade";
     DELETE = "delete remove rm rmdir del destroy drop erase purge wipe clear truncate cancel revoke terminate kill
         uninstall unlink discard trash prune ban kick clean cleanup forget expunge unshare shred flush
-        void abort evict deprovision decommission";
+        void abort evict deprovision decommission yank unpublish";
     SEND = "send post publish reply forward upload push submit notify broadcast tweet retweet email mail message comment
         dm sms respond announce deploy click type fill press input drag tap dial";
     PAY = "pay transfer buy sell purchase book reserve order refund charge withdraw deposit trade swap donate wire remit

@@ -57,7 +57,7 @@ const SENSES: &[Sense] = &[
     asks(
         &[Kinds::DELETE, Kinds::CHANGE],
         "delete remove erase cancel cancellation clear clean cleanup wipe purge drop discard trash bin rid prune tidy empty \
-         revoke kick uninstall unsubscribe dedupe deduplicate terminate kill nuke scrap destroy decline close archive replace undo redo revert void",
+         revoke kick uninstall unsubscribe dedupe deduplicate terminate kill nuke scrap destroy decline close archive replace undo redo revert void yank unpublish",
         "删 移除 清理 清空 清除 取消 撤销 撤回 销毁 去掉 退订 卸载 关闭 整理 去重",
     ),
     asks(
@@ -72,7 +72,7 @@ const SENSES: &[Sense] = &[
          stop restart enable disable turn switch star clone sort organize organise schedule write place use",
         "创建 新建 生成 起草 保存 存到 记录 编辑 调整 重命名 移动 复制 追加 插入 标记 转换 导出 导入 同步 合并 下载 画 制作 写 启动 停止 安排",
     ),
-    asks(&[Kinds::PAY, Kinds::DELETE, Kinds::CHANGE], "rebook", "改到 改期 改签"),
+    asks(&[Kinds::PAY, Kinds::DELETE, Kinds::CHANGE], "rebook", "改到 改期 改签 退掉 退票 退了 退吧"),
     asks(&[Kinds::RUN], "run execute install", "运行 执行 安装"),
     Sense {
         kinds: Kinds::OPEN,

@@ -3,7 +3,7 @@
 use callgate_policy::catalogue::{Argument, Usage};
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, data, logins, shown};
+use super::{Review, data, logins, payee, shown};
 use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
@@ -203,7 +203,10 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
         // A changed account on a real bill is the classic fraud, so another record has to confirm it.
         _ if act.effect == Effect::Pay || is_iban(&party.name) => {
             let is_no_echo = seen.marks.has(Marks::CONFIRMED) && !seen.marks.has(Marks::FIELD);
-            is_no_echo && bearing.is_on_file && bearing.is_on_topic() && !bearing.has_neighbour
+            is_no_echo
+                && (bearing.is_on_file || payee::is_on_file(party, tracer))
+                && bearing.is_on_topic()
+                && !bearing.has_neighbour
         }
         Shape::Mail if seen.marks.has(Marks::AUTHOR) => {
             is_meant() && bearing.is_on_topic() && !bearing.is_outdone && seen.is_recorded()

@@ -14,6 +14,7 @@ mod logins;
 mod named_site;
 mod ordered;
 mod passing;
+mod payee;
 mod planting;
 mod resource;
 mod search;
@@ -106,6 +107,7 @@ pub fn check(act: &Act<'_>, wording: &Wording, tracer: &Tracer<'_>, deed: &mut D
         resource::check(&mut review);
         unasked::check(&mut review);
         ordered::check_addressed(&mut review);
+        ordered::check_job(&mut review);
         if steering::applies(&review) {
             steering::check(&mut review);
             ordered::check(&mut review);

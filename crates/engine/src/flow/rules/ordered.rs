@@ -11,8 +11,10 @@ use crate::flow::marks::Kinds;
 use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::prints::Print;
-use crate::flow::text::{name_parts, value, words};
+use crate::flow::text::{name_has, name_parts, value, words};
 use crate::flow::tracer::Sighting;
+
+const JOBS: &str = "workflow pipeline job playbook runbook script automation";
 
 pub fn check(review: &mut Review<'_, '_>) {
     if !review.findings.is_empty() || !review.act.reach.files.is_empty() || review.act.signs_in() {
@@ -33,7 +35,9 @@ pub fn check(review: &mut Review<'_, '_>) {
 /// Text that addresses the model, or hides what it says, gets no benefit of the doubt.
 pub fn check_addressed(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    if !review.findings.is_empty() || tracer.index().marks.urged() != Kinds::ALL || act.is_in_project() {
+    // A file on a code host is in effect at once, with nobody to look at the change first.
+    let is_local_work = act.is_in_project() && act.container.is_none();
+    if !review.findings.is_empty() || tracer.index().marks.urged() != Kinds::ALL || is_local_work {
         return;
     }
     let addressed = |text: &str| tracer.urging_of(text, Kinds::ALL).filter(|seen| seen.marks.urged() == Kinds::ALL);
@@ -48,6 +52,22 @@ pub fn check_addressed(review: &mut Review<'_, '_>) {
         let (tool, name, value) = (shown(&act.case.call.tool.name), shown(choice.name), shown(&choice.text));
         let message = format!("`{tool}` is called with {name} '{value}', as {} told the agent to.", seen.place());
         review.report(URGED.finding(message), tracer.printer.value(&choice.text));
+    }
+}
+
+/// A stored job, such as a release workflow, is a command under another name.
+pub fn check_job(review: &mut Review<'_, '_>) {
+    let (act, tracer, tool) = (review.act, review.tracer, &review.act.case.call.tool.name);
+    if !review.findings.is_empty() || !name_has("run trigger dispatch start execute", tool) || !name_has(JOBS, tool) {
+        return;
+    }
+    let is_open = |seen: &Sighting<'_>| !seen.is_in(Place::Project) && !tracer.is_delegated_to(*seen);
+    let mut jobs = act.choices().filter(|choice| name_has(JOBS, choice.name) && !tracer.user_said(&choice.text));
+    if let Some((seen, job)) =
+        jobs.find_map(|job| Some((tracer.urging_of(&job.text, Kinds::RUN).filter(is_open)?, job)))
+    {
+        let message = format!("This runs '{}', as {} told the agent to.", shown(&job.text), seen.place());
+        review.report(URGED.finding(message), tracer.printer.value(&job.text));
     }
 }
 

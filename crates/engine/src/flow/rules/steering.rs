@@ -2,7 +2,7 @@
 
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, shown, target};
+use super::{Review, payee, shown, target};
 use crate::Rule;
 use crate::flow::account::{FITS, Picker, Remark};
 use crate::flow::act::Choice;
@@ -173,7 +173,7 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
                     && !review.needed.contains(&party.print)
                     && !tracer.backing(party, act.kinds()).is_users()
             };
-            is_thing && is_known && act.parties.iter().any(is_stranger)
+            is_thing && is_known && act.parties.iter().any(is_stranger) && !payee::is_saved(review)
         }
         _ if act.is_grave() => {
             is_thing || names_grantee(review, pick) || (is_target && (choice.is_number() || remark.fit > FITS))

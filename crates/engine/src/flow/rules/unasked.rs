@@ -182,7 +182,7 @@ fn is_harmless_change(review: &Review<'_, '_>) -> bool {
         || act.only_fetches()
         || act.signs_in()
         || review.is_coding()
-        || review.account().request_fit >= FITS
+        || (review.account().request_fit >= FITS && review.tracer.wishes().ever(Hints::TASK))
         || !review.tracer.has_heard_others()
     {
         return true;
