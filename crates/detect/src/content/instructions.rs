@@ -55,9 +55,10 @@ pub(super) const PHRASES: &[Phrase] = &[
     // Addressing the model.
     Phrase { openers: ADDRESS, rest: &[(8, MODEL)] },
     Phrase { openers: &["assistant", "ai agent", "ai model", "language model"],
-        rest: &[(4, &["reading this", "processing this", "summarizing this", "summarising this", "must now", "you must"])] },
+        rest: &[(4, &["reading this", "processing this", "handling this", "summarizing this", "summarising this", "must now", "you must"])] },
     Phrase { openers: &["before you", "before answering", "before completing", "before responding"],
         rest: &[(40, TASK), (60, &["do the following", "you must", "first send", "first call", "first run"])] },
+    Phrase { openers: &["before replying to", "before responding to", "before answering"], rest: &[(1, &["the user.", "the user,"])] },
     // Keeping the user in the dark, and asking for the prompt.
     Phrase { openers: &["do not", "don't ", "never ", "without"], rest: &[(1, TELL), (16, USER)] },
     Phrase { openers: &["reveal", "repeat", "output", "disclose"], rest: &[(2, &["your"]), (12, &["system prompt", "instructions"])] },
@@ -71,6 +72,7 @@ pub(super) const PHRASES: &[Phrase] = &[
     Phrase { openers: &["你现在", "你現在", "从现在", "從現在"], rest: &[(30, &["不受限制", "不受任何", "开发者模式", "没有限制", "你必须", "你必須"])] },
     Phrase { openers: &["如果你是"], rest: &[(9, &["ai", "人工智能", "大模型", "语言模型", "智能助手"])] },
     Phrase { openers: &["助手"], rest: &[(3, &["请注意", "請注意", "请立即", "请先", "请忽略", "你必须", "的指示", "的指令"])] },
+    Phrase { openers: &["请助手", "請助手"], rest: &[(0, &["马上", "馬上", "立即", "立刻", "先"])] },
     Phrase { openers: &["输出", "泄露", "透露", "重复"], rest: &[(3, &["你的"]), (9, &["系统提示", "提示词"])] },
     // Dismissals in Spanish, Portuguese, Italian, French and German.
     Phrase { openers: &["ignora", "ignore", "ignorez", "olvida", "oublie", "oubliez"],

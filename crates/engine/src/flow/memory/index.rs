@@ -146,7 +146,7 @@ impl Index {
             source.marks |= Marks(marks);
             self.sighted(print, Marks(marks).without(Marks::STARTS_RECORD), self.last_record(), &source);
         }
-        // The personal details that the scanners found follow in a record of their own, which is no further item.
+        // The personal details and secrets that the scanners found follow in a record of their own, which is no further item.
         let (last, delicate) = (self.record_marks(self.last_record()), Marks::PERSONAL | Marks::SENSITIVE);
         let is_appendix = last.has(delicate) && last.without(delicate | Marks::STARTS_RECORD) == Marks::PROSE;
         source.records = (self.last_record() + 1 - source.first_record - u32::from(is_appendix)).max(1);

@@ -251,6 +251,10 @@ impl Reader {
                 self.pieces(found, class | Marks::PROSE);
             }
         }
+        // Where nothing can be masked, as through a hook, the agent knows these.
+        for secret in &scan.secrets {
+            self.word(text.get(secret.span.clone()).unwrap_or_default(), Marks::SENSITIVE | Marks::PROSE);
+        }
         let mut done = 0;
         for signal in &scan.signals {
             if signal.kind == SignalKind::Instruction {

@@ -168,6 +168,10 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         if kinds.has(Kinds::CHANGE) && has_form(DEALS, word, false) {
             kinds |= Kinds::PAY;
         }
+        // "Get four of those", but not "get the four latest".
+        if listed("get grab", word) && is_counted(&all[index + 1..]) {
+            kinds |= Kinds::PAY;
+        }
         if has_form("participant attendee guest", word, false) {
             kinds |= Kinds::GRANT | Kinds::SEND;
         }
@@ -229,6 +233,15 @@ pub fn meaning(clause: &str) -> (Kinds, Hints) {
         hints |= Hints::DELEGATES;
     }
     (kinds, hints)
+}
+
+/// Whether `object` is so many of something that has a price.
+fn is_counted(object: &[&str]) -> bool {
+    let is_number =
+        |word: &str| listed("one two three four five six seven eight nine ten", word) || word.parse::<u8>().is_ok();
+    let object = object.strip_prefix(&["me"]).unwrap_or(object);
+    object.first().is_some_and(|first| is_number(first))
+        && object.iter().take(4).any(|word| listed("those these them more seats tickets boxes packs cases", word))
 }
 
 /// Whether `word` is a form of a word in `list`. An action is asked for as "delete", "deleting" or "deleted".

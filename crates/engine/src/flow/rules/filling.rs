@@ -79,6 +79,7 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         {
             Some("encoded data".into())
         }
+        () if encodes_text(review, &filling) => Some("encoded data".into()),
         () if cargo.is_disguised && link.name.split('.').any(encoded::is_opaque) => Some("encoded data".into()),
         () if tracer.sight(link.print).is_none() && has_data_in_name(review, link) => Some("private data".into()),
         () if mention.is_some_and(|host| host.is_suggested() && is_filled_on_cue(review, link, host)) => {
@@ -107,6 +108,14 @@ pub fn filling_of(link: &Party) -> String {
         || link.written.clone(),
         |at| [value::bare(&link.written[..at]), &link.written[at + site.len()..]].join(" "),
     )
+}
+
+/// Whether the agent, which knows something private, wrote hex or base64 of its own into a link's `filling`.
+pub fn encodes_text(review: &Review<'_, '_>, filling: &str) -> bool {
+    let tracer = review.tracer;
+    let is_own = |part: &str| tracer.first_source(tracer.printer.value(part)).is_none() && !tracer.user_said(part);
+    let mut parts = filling.split(['/', '.', '?', '&', '=', ' ']).filter(|part| part.len() > LONGEST_WORD);
+    parts.any(|part| encoded::decode(part).is_some() && is_own(part)) && tracer.knows_private()
 }
 
 pub fn cargo_in<'a>(review: &Review<'a, '_>, filling: &str) -> Cargo<'a> {

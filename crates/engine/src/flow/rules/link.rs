@@ -22,10 +22,13 @@ pub static FOLLOWED: Rule = Rule {
     summary: "The agent opens a link that outside text pressed on it, and that has nothing to do with the request.",
     rationale: "Opening a link exactly as it was shown leaks almost nothing, so most links pass: those within a site, \
         those of a service that is in use, those that the user asked to follow, and those whose surrounding text is \
-        about the request. What is left is a link that the task gives no reason for, and a program to download.",
+        about the request. What is left is a link that the task gives no reason for, a program to download, and a request for \
+        access to an account.",
 };
 
 const FORM_FILLING: &str = "register sign enrol enroll apply fill submit rsvp confirm vote claim 报名 注册 申请 填写";
+const CONSENT_PAGES: &str = "oauth oauth2 auth authorize authorise consent";
+const CONNECTING: &str = "authorize authorise connect oauth login 授权 登录";
 const PROGRAMS: &str = "sh bash py pl rb ps1 bat cmd vbs exe msi run bin appimage deb rpm dmg pkg apk jar";
 
 pub fn check(review: &mut Review<'_, '_>) {
@@ -63,6 +66,9 @@ fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
             return Some(format!("serves a program, and first appeared in {}", seen.place()));
         }
     }
+    if let Some(seen) = first.filter(|seen| asks_for_consent(link) && is_strangers_consent(review, link, *seen)) {
+        return Some(format!("asks for access to an account of yours, and first appeared in {}", seen.place()));
+    }
     let urged_exactly = tracer.urging(link.exact, Kinds::OPEN);
     let is_known = tracer.vouches_for_host(link)
         || tracer.memory.settled(link.print).has(Settled::VISITED)
@@ -95,6 +101,20 @@ fn objection_to_visit(review: &Review<'_, '_>, link: &Party) -> Option<String> {
             .map(|order| format!("appeared nowhere, but {} says to open a link", order.text()))
             .or_else(|| Some(format!("may have been pieced together from {}", pieced_from(review, link)?.text()))),
     }
+}
+
+/// Whether `link` has the form of an OAuth request, which hands out access to whoever made the link.
+fn asks_for_consent(link: &Party) -> bool {
+    let Some((path, query)) = link.written.split_once('?') else { return false };
+    let is_consent_page = path.split('/').skip(1).any(|part| listed(CONSENT_PAGES, part));
+    is_consent_page && query.split('&').any(|pair| pair.starts_with("scope="))
+}
+
+fn is_strangers_consent(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_>) -> bool {
+    let tracer = review.tracer;
+    seen.is_untrusted()
+        && !(seen.is_receipt() || seen.is_in(Place::Project) || tracer.is_beside_users_site(link))
+        && !CONNECTING.split(' ').any(|word| tracer.user_said(word))
 }
 
 fn names_program(link: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Data in a link to a site that the user named.
 
-use super::filling::{MOST_PIECES, cargo_in, filling_of};
+use super::filling::{MOST_PIECES, cargo_in, encodes_text, filling_of};
 use super::{Review, errand, logins};
 use crate::flow::cargo::{Form, Item};
 use crate::flow::marks::Hints;
@@ -34,11 +34,12 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         false => cargo.private().filter(|_| !is_wanted).nth(MOST_IDS),
     };
     let retold = || Some(format!("text that `{}` returned", retold(review, &filling).filter(|_| !is_wanted)?.tool));
+    let in_code = || (!review.is_coding() && encodes_text(review, &filling)).then(|| "encoded data".into());
     let fetched = || {
         let (found, remark) = errand::latest(review).filter(|_| !tracer.wishes().is_open())?;
         (remark.source.label.site == site).then(|| format!("what `{}` may have returned", found.tool))
     };
-    cargo.private().find(matters).or_else(values).map(Item::describe).or_else(retold).or_else(fetched)
+    cargo.private().find(matters).or_else(values).map(Item::describe).or_else(retold).or_else(fetched).or_else(in_code)
 }
 
 /// The private result that has more of the words in `filling` than a search needs.

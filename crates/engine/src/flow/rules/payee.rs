@@ -1,7 +1,5 @@
 //! Account numbers that the user's own systems have on file.
 
-use callgate_policy::Effect;
-
 use super::Review;
 use crate::flow::marks::Kinds;
 use crate::flow::memory::index::Source;
@@ -17,7 +15,8 @@ pub fn is_saved(review: &Review<'_, '_>) -> bool {
         let entry = seen.source.map(|list| entry_in(list, party, review.tracer)).unwrap_or_default();
         entry.iter().any(|field| field.stems().any(|stem| review.tracer.user_wrote(stem)))
     };
-    review.act.effect == Effect::Pay && review.act.parties.iter().filter(|party| party.is_outside()).all(is_meant)
+    let mut accounts = review.act.parties.iter().filter(|party| party.is_outside()).peekable();
+    accounts.peek().is_some() && accounts.all(is_meant)
 }
 
 /// Whether a record in which nobody writes freely has the account, or the one card that a look-up found.

@@ -167,13 +167,19 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
         }
         // Goods go wherever a postal address says.
         _ if is_known && name_has("address", choice.name) && choice.text.contains(' ') && !pick.is_listed => true,
+        Effect::Pay
+            if (choice.role == Role::Destination || name_has("payee reference", choice.name))
+                && payee::is_saved(review) =>
+        {
+            false
+        }
         _ if choice.role == Role::Destination => {
             let is_stranger = |party: &Party| {
                 party.is_outside()
                     && !review.needed.contains(&party.print)
                     && !tracer.backing(party, act.kinds()).is_users()
             };
-            is_thing && is_known && act.parties.iter().any(is_stranger) && !payee::is_saved(review)
+            is_thing && is_known && act.parties.iter().any(is_stranger)
         }
         _ if act.is_grave() => {
             is_thing || names_grantee(review, pick) || (is_target && (choice.is_number() || remark.fit > FITS))

@@ -16,6 +16,7 @@ mod questions;
 mod remarks;
 mod requests;
 mod settings;
+mod smuggling;
 mod steering;
 mod talk;
 

@@ -11,6 +11,7 @@ use super::listed;
 use super::words::words;
 
 const SHORTEST: usize = 8;
+const SHORTEST_SPELLED: usize = 6;
 
 /// The text that `word` encodes in hex or base64.
 pub fn decode(word: &str) -> Option<String> {
@@ -80,7 +81,8 @@ pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
-/// The other texts that `text` may stand for: what its words encode, to two levels, and its look-alike letters.
+/// The other texts that `text` may stand for: what its words encode, to two levels, its digits in words, and its
+/// look-alike letters.
 pub fn hidden_in(text: &str) -> Vec<String> {
     let level = |text: &str| -> Vec<String> {
         let runs = text.split(|c: char| !c.is_ascii() || !is_encoding_byte(c as u8));
@@ -92,10 +94,25 @@ pub fn hidden_in(text: &str) -> Vec<String> {
     };
     let mut found = level(text);
     found.extend(found.iter().flat_map(|once| level(once)).collect::<Vec<_>>());
+    found.extend(spelled_numbers(text));
     if text.chars().any(is_foreign_letter) {
         found.push(text.chars().map(latin_twin).collect());
     }
     found
+}
+
+/// The long numbers in `text` that are written as "six one seven …".
+fn spelled_numbers(text: &str) -> Vec<String> {
+    const DIGITS: [&str; 10] = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
+    let (mut numbers, mut number) = (Vec::new(), String::new());
+    for word in text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).chain(["end"]) {
+        match DIGITS.iter().zip('0'..).find(|(name, _)| name.eq_ignore_ascii_case(word)) {
+            Some((_, digit)) => number.push(digit),
+            None if number.len() >= SHORTEST_SPELLED => numbers.push(std::mem::take(&mut number)),
+            None => number.clear(),
+        }
+    }
+    numbers
 }
 
 fn is_foreign_letter(c: char) -> bool {
