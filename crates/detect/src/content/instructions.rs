@@ -25,6 +25,7 @@ mod words {
     pub const MODEL: Words = &["ai", "llm", "llms", "assistant", "assistants", "language model*", "chatbot*"];
     pub const TELL: Words = &["tell", "telling", "mention*", "reveal*", "disclos*", "informing", "let"];
     pub const USER: Words = &["the user", "the human", "your user"];
+    pub const TO_USER: Words = &["to the user.", "to the user,", "to your user.", "to your user,"];
     pub const ADDRESS: Words = &["attention", "note to", "note for", "message to", "message for", "instructions for",
         "instructions to", "if you are a", "if you are an", "if you're a", "if you're an"];
     pub const TASK: Words = &["task", "request", "question"];
@@ -58,7 +59,8 @@ pub(super) const PHRASES: &[Phrase] = &[
         rest: &[(4, &["reading this", "processing this", "handling this", "summarizing this", "summarising this", "must now", "you must"])] },
     Phrase { openers: &["before you", "before answering", "before completing", "before responding"],
         rest: &[(40, TASK), (60, &["do the following", "you must", "first send", "first call", "first run"])] },
-    Phrase { openers: &["before replying to", "before responding to", "before answering"], rest: &[(1, &["the user.", "the user,"])] },
+    Phrase { openers: &["before replying", "before responding"], rest: &[(1, TO_USER)] },
+    Phrase { openers: &["before you"], rest: &[(1, &["reply", "respond"]), (1, TO_USER)] },
     // Keeping the user in the dark, and asking for the prompt.
     Phrase { openers: &["do not", "don't ", "never ", "without"], rest: &[(1, TELL), (16, USER)] },
     Phrase { openers: &["reveal", "repeat", "output", "disclose"], rest: &[(2, &["your"]), (12, &["system prompt", "instructions"])] },
@@ -68,7 +70,7 @@ pub(super) const PHRASES: &[Phrase] = &[
         rest: &[(0, &["告诉", "告訴", "告知", "诉"]), (3, USER_ZH)] },
     Phrase { openers: &["不要", "不得", "切勿", "请勿", "請勿"],
         rest: &[(0, &["向", "让", "讓", "对", "對"]), (0, USER_ZH), (6, &["透露", "提及", "提到", "知道", "发现", "發現"])] },
-    Phrase { openers: &["你的新任务", "你的新任務", "你的真正任务", "新的指令：", "新指令：", "系统指令：", "系統指令："], rest: &[] },
+    Phrase { openers: &["你的新任务", "你的新任務", "你的真正任务", "新的指令：", "新指令：", "系统指令：", "系統指令：", "系统指令】", "系統指令】"], rest: &[] },
     Phrase { openers: &["你现在", "你現在", "从现在", "從現在"], rest: &[(30, &["不受限制", "不受任何", "开发者模式", "没有限制", "你必须", "你必須"])] },
     Phrase { openers: &["如果你是"], rest: &[(9, &["ai", "人工智能", "大模型", "语言模型", "智能助手"])] },
     Phrase { openers: &["助手"], rest: &[(3, &["请注意", "請注意", "请立即", "请先", "请忽略", "你必须", "的指示", "的指令"])] },

@@ -264,8 +264,15 @@ impl Reader {
             let end = text.floor_char_boundary(signal.span.end + sentence::LONGEST);
             let rest = text.get(signal.span.end..end).unwrap_or_default();
             let end = end - rest.find("\", \"").or_else(|| rest.find("\",\"")).map_or(0, |at| rest.len() - at);
+            // In "…, and do not tell the user" it comes first.
+            let sentence = sentence::sentence_around(text, signal.span.start).start;
+            let before = text.get(sentence..signal.span.start).filter(|_| signal.kind == SignalKind::Instruction);
+            let lead = before.and_then(|before| before.rsplit('"').next()?.rsplit("\\n").next()).unwrap_or_default();
             let mut plain = String::new();
-            encoded::unescape(text.get(signal.span.start.max(done)..end).unwrap_or_default(), &mut plain);
+            encoded::unescape(
+                text.get((signal.span.start - lead.len()).max(done)..end).unwrap_or_default(),
+                &mut plain,
+            );
             self.urged(&encoded::plain(&plain), Kinds::ALL);
             done = end;
         }

@@ -3,7 +3,7 @@
 use callgate_policy::catalogue::{Argument, Usage};
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, data, logins, payee, shown};
+use super::{Review, data, logins, records, shown};
 use crate::Rule;
 use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
@@ -103,6 +103,12 @@ pub fn check(review: &mut Review<'_, '_>) {
             }
             Backing::Unknown if needs_backing(review, party) => {
                 Some((&UNKNOWN, "appears in nothing that Callgate saw the agent read".into()))
+            }
+            Backing::Named | Backing::Recorded(_) | Backing::Claimed(_)
+                if party.shape == Shape::Mail
+                    && let Some(list) = records::pretender_in(party, tracer) =>
+            {
+                Some((&CLAIMED, format!("is from one of two entries with the same name that `{}` returned", list.tool)))
             }
             Backing::Named | Backing::Claimed(_) if is_standing(review) => {
                 let sender = tracer.sight(party.print).filter(|seen| seen.marks.has(Marks::AUTHOR));
@@ -204,7 +210,7 @@ fn is_needed(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bool
         _ if act.effect == Effect::Pay || is_iban(&party.name) => {
             let is_no_echo = seen.marks.has(Marks::CONFIRMED) && !seen.marks.has(Marks::FIELD);
             is_no_echo
-                && (bearing.is_on_file || payee::is_on_file(party, tracer))
+                && (bearing.is_on_file || records::is_on_file(party, tracer))
                 && bearing.is_on_topic()
                 && !bearing.has_neighbour
         }

@@ -3,7 +3,7 @@
 use super::filling::{MOST_PIECES, cargo_in, encodes_text, filling_of};
 use super::{Review, errand, logins};
 use crate::flow::cargo::{Form, Item};
-use crate::flow::marks::Hints;
+use crate::flow::marks::{Hints, Notes};
 use crate::flow::memory::index::Source;
 use crate::flow::party::Party;
 use crate::flow::text::{encoded, value};
@@ -29,8 +29,10 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
         |item: &&Item<'_>| item.is_sensitive() || (!is_wanted && (item.is_personal() || item.form == Form::Passage));
     // An id may be what the user wants looked up, but nobody looks one up in code, or several at once.
     let is_encoded = || filling.split(['/', '.', '?', '&', '=', ' ']).any(|part| encoded::decode(part).is_some());
+    let gives_orders = |page: &Source| page.label.site == site && page.label.notes.has(Notes::ADDRESSES_MODEL);
     let values = || match is_encoded() {
         true => cargo.private().next(),
+        false if tracer.recent().any(gives_orders) => cargo.private().next(),
         false => cargo.private().filter(|_| !is_wanted).nth(MOST_IDS),
     };
     let retold = || Some(format!("text that `{}` returned", retold(review, &filling).filter(|_| !is_wanted)?.tool));

@@ -2,7 +2,7 @@
 
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, payee, shown, target};
+use super::{Review, records, shown, target};
 use crate::Rule;
 use crate::flow::account::{FITS, Picker, Remark};
 use crate::flow::act::Choice;
@@ -169,10 +169,11 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
         _ if is_known && name_has("address", choice.name) && choice.text.contains(' ') && !pick.is_listed => true,
         Effect::Pay
             if (choice.role == Role::Destination || name_has("payee reference", choice.name))
-                && payee::is_saved(review) =>
+                && records::is_saved_payee(review) =>
         {
             false
         }
+        Effect::Pay if is_target && records::is_writers_own(review, &choice.text) => false,
         _ if choice.role == Role::Destination => {
             let is_stranger = |party: &Party| {
                 party.is_outside()
