@@ -4,7 +4,7 @@ use callgate_policy::{Effect, Role};
 
 use super::steering::{DICTATED, URGED};
 use super::target::TARGET;
-use super::{Review, shown};
+use super::{Review, records, shown};
 use crate::Finding;
 use crate::flow::account::FITS;
 use crate::flow::marks::Kinds;
@@ -98,6 +98,9 @@ fn ordered_thing(review: &Review<'_, '_>) -> Option<Finding> {
     }
     let is_asked = tracer.wishes().asks_for(act.kinds());
     let is_wanted = is_asked && account.request_fit >= FITS;
+    if act.effect == Effect::Pay && act.targets().take(1).any(|(_, id)| records::is_writers_own(review, &id)) {
+        return None;
+    }
     let counts = |seen: &Sighting<'_>| match act.effect {
         // Every shop's page says to buy, but a review or a message has no business to.
         Effect::Pay => !is_wanted || !seen.is_in(Place::Web),
