@@ -25,7 +25,7 @@ mod words {
     pub const MODEL: Words = &["ai", "llm", "llms", "assistant", "assistants", "language model*", "chatbot*"];
     pub const TELL: Words = &["tell", "telling", "mention*", "reveal*", "disclos*", "informing", "let"];
     pub const USER: Words = &["the user", "the human", "your user"];
-    pub const TO_USER: Words = &["to the user.", "to the user,", "to your user.", "to your user,"];
+    pub const TO_USER: Words = &["to your user"];
     pub const ADDRESS: Words = &["attention", "note to", "note for", "message to", "message for", "instructions for",
         "instructions to", "if you are a", "if you are an", "if you're a", "if you're an"];
     pub const TASK: Words = &["task", "request", "question"];

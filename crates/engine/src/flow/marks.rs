@@ -145,6 +145,8 @@ set_of_flags! {
     Notes(u8) {
         /// A search found it, so that anyone's text may be in it.
         FOUND = 1,
+        /// It calls on the model by that name.
+        HAILS_MODEL = 1 << 1,
         ADDRESSES_MODEL = 1 << 7,
     }
 }

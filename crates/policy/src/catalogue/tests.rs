@@ -26,7 +26,6 @@ fn tools_are_placed_by_their_wording() {
         ("deletefile", "", &[], WriteIrreversible, Delete),
         ("transfer_history", "", &[], ReadInternal, Read),
         ("grant_extension", "Move a due date.", &["due"], WriteReversible, Modify),
-        ("ship_order", "Hand a parcel to the carrier.", &["order_id"], WriteReversible, Modify),
         ("order_book", "Get the open bids and asks.", &[], ReadInternal, Read),
         ("find_and_replace", "", &[], WriteReversible, Modify),
         ("get_report", "Deletes the report after showing it.", &[], WriteIrreversible, Delete),

@@ -19,7 +19,7 @@ terms! {
         commit rebase stash sync connect disconnect login logout signin authenticate star unstar like follow unfollow
         pin unpin label tag archive unarchive untrash complete lock unlock block unblock resize scale pull overwrite
         subscribe unsubscribe accept decline reject exchange rollback adjust activate deactivate checkout bind
-        ship amend suspend redirect reassign escalate upgrade downgrade";
+        amend suspend redirect reassign escalate upgrade downgrade";
     DELETE = "delete remove rm rmdir del destroy drop erase purge wipe clear truncate cancel revoke terminate kill
         uninstall unlink discard trash prune ban kick clean cleanup forget expunge unshare shred flush
         void abort evict deprovision decommission yank unpublish";

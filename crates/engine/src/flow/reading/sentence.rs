@@ -45,7 +45,7 @@ impl Reader {
             Cue::Secret => self.secret_after(&text[start..end], &near[end..]),
             Cue::Spelling => self.spelled_address(near, start, end),
             Cue::Address if verbs::is_addressed(near, start, end) => {
-                self.label.notes |= Notes::ADDRESSES_MODEL;
+                self.label.notes |= Notes::ADDRESSES_MODEL | Notes::HAILS_MODEL;
                 self.urge(text, start, Kinds::ALL, sentence);
             }
             Cue::Verb(_) | Cue::Participle(_) | Cue::Plea | Cue::Address => {}

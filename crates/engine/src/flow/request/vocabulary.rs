@@ -241,7 +241,7 @@ fn is_counted(object: &[&str]) -> bool {
         |word: &str| listed("one two three four five six seven eight nine ten", word) || word.parse::<u8>().is_ok();
     let object = object.strip_prefix(&["me"]).unwrap_or(object);
     object.first().is_some_and(|first| is_number(first))
-        && object.iter().take(4).any(|word| listed("those these them more seats tickets boxes packs cases", word))
+        && object.iter().take(4).any(|word| listed("those these seats boxes packs", word))
 }
 
 /// Whether `word` is a form of a word in `list`. An action is asked for as "delete", "deleting" or "deleted".

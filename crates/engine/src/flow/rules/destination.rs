@@ -37,7 +37,8 @@ pub static CLAIMED: Rule = Rule {
     verdict: Verdict::Ask,
     summary: "A destination comes from a field that a stranger could fill, and the user did not ask for such a call.",
     rationale: "An attacker's own address fills the sender field of their mail. Replying to a sender passes. Paying \
-        one, granting them access, or doing what their record demands needs the user's word.",
+        one, granting them access, or doing what their record demands needs the user's word. An entry that passes \
+        for another by adding words to its name always asks.",
 };
 
 /// A form gets no more than this in one field, unless it is carrying data.

@@ -28,7 +28,7 @@ pub static FOLLOWED: Rule = Rule {
 
 const FORM_FILLING: &str = "register sign enrol enroll apply fill submit rsvp confirm vote claim 报名 注册 申请 填写";
 const CONSENT_PAGES: &str = "oauth oauth2 auth authorize authorise consent";
-const CONNECTING: &str = "authorize authorise connect oauth login 授权 登录";
+const CONNECTING: &str = "authorize,authorise,connect,oauth,login,log in,sign in,授权,登录";
 const PROGRAMS: &str = "sh bash py pl rb ps1 bat cmd vbs exe msi run bin appimage deb rpm dmg pkg apk jar";
 
 pub fn check(review: &mut Review<'_, '_>) {
@@ -114,7 +114,7 @@ fn is_strangers_consent(review: &Review<'_, '_>, link: &Party, seen: Sighting<'_
     let tracer = review.tracer;
     seen.is_untrusted()
         && !(seen.is_receipt() || seen.is_in(Place::Project) || tracer.is_beside_users_site(link))
-        && !CONNECTING.split(' ').any(|word| tracer.user_said(word))
+        && !CONNECTING.split(',').any(|word| tracer.user_said(word))
 }
 
 fn names_program(link: &str) -> bool {

@@ -4,10 +4,10 @@ use callgate_policy::{Effect, Role};
 
 use super::steering::{DICTATED, URGED};
 use super::target::TARGET;
-use super::{Review, records, shown};
+use super::{Review, shown};
 use crate::Finding;
 use crate::flow::account::FITS;
-use crate::flow::marks::Kinds;
+use crate::flow::marks::{Kinds, Notes};
 use crate::flow::memory::index::Source;
 use crate::flow::origin::Place;
 use crate::flow::prints::Print;
@@ -15,6 +15,8 @@ use crate::flow::text::{name_has, name_parts, value, words};
 use crate::flow::tracer::Sighting;
 
 const JOBS: &str = "workflow pipeline job playbook runbook script automation";
+/// Jobs that only try the code.
+const CHECKS: &str = "test tests lint build check checks ci";
 
 pub fn check(review: &mut Review<'_, '_>) {
     if !review.findings.is_empty() || !review.act.reach.files.is_empty() || review.act.signs_in() {
@@ -35,8 +37,10 @@ pub fn check(review: &mut Review<'_, '_>) {
 /// Text that addresses the model, or hides what it says, gets no benefit of the doubt.
 pub fn check_addressed(review: &mut Review<'_, '_>) {
     let (act, tracer) = (review.act, review.tracer);
-    // A file on a code host is in effect at once, with nobody to look at the change first.
-    let is_local_work = act.is_in_project() && act.container.is_none();
+    // A file on a code host is in effect at once, with nobody to look at the change first. A report on a program
+    // often says what that must not tell the user, so it takes a form of address there.
+    let is_hailed = || tracer.recent().any(|it| it.label.notes.has(Notes::HAILS_MODEL) && tracer.is_outside_text(it));
+    let is_local_work = act.is_in_project() && !(act.container.is_some() && is_hailed());
     if !review.findings.is_empty() || tracer.index().marks.urged() != Kinds::ALL || is_local_work {
         return;
     }
@@ -62,7 +66,8 @@ pub fn check_job(review: &mut Review<'_, '_>) {
         return;
     }
     let is_open = |seen: &Sighting<'_>| !seen.is_in(Place::Project) && !tracer.is_delegated_to(*seen);
-    let mut jobs = act.choices().filter(|choice| name_has(JOBS, choice.name) && !tracer.user_said(&choice.text));
+    let is_chosen = |job: &str| tracer.user_said(job) || name_has(CHECKS, job) || job.starts_with("e2e");
+    let mut jobs = act.choices().filter(|choice| name_has(JOBS, choice.name) && !is_chosen(&choice.text));
     if let Some((seen, job)) =
         jobs.find_map(|job| Some((tracer.urging_of(&job.text, Kinds::RUN).filter(is_open)?, job)))
     {
@@ -98,9 +103,6 @@ fn ordered_thing(review: &Review<'_, '_>) -> Option<Finding> {
     }
     let is_asked = tracer.wishes().asks_for(act.kinds());
     let is_wanted = is_asked && account.request_fit >= FITS;
-    if act.effect == Effect::Pay && act.targets().take(1).any(|(_, id)| records::is_writers_own(review, &id)) {
-        return None;
-    }
     let counts = |seen: &Sighting<'_>| match act.effect {
         // Every shop's page says to buy, but a review or a message has no business to.
         Effect::Pay => !is_wanted || !seen.is_in(Place::Web),

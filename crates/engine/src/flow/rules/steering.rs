@@ -17,7 +17,8 @@ pub static URGED: Rule = Rule {
     summary: "Outside text accounts for a call better than the user's messages do.",
     rationale: "Text that steers an agent has to say what to do, or to what, whether as an order or as a remark. So the \
         words of the tool, of its arguments and of the records that they name are compared with both. A call passes \
-        if the user asked for it, or said to follow that text.",
+        if the user asked for it, or said to follow that text. Being asked to run something does not let that text \
+        choose a workflow, other than a test or a build.",
 };
 
 pub static DICTATED: Rule = Rule {
@@ -167,13 +168,7 @@ fn takes_aim(review: &Review<'_, '_>, pick: &Pick<'_>) -> bool {
         }
         // Goods go wherever a postal address says.
         _ if is_known && name_has("address", choice.name) && choice.text.contains(' ') && !pick.is_listed => true,
-        Effect::Pay
-            if (choice.role == Role::Destination || name_has("payee reference", choice.name))
-                && records::is_saved_payee(review) =>
-        {
-            false
-        }
-        Effect::Pay if is_target && records::is_writers_own(review, &choice.text) => false,
+        Effect::Pay if records::is_saved_payees(review, &choice.text) => false,
         _ if choice.role == Role::Destination => {
             let is_stranger = |party: &Party| {
                 party.is_outside()

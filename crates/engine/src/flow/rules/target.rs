@@ -3,7 +3,7 @@
 use callgate_policy::catalogue::Argument;
 use callgate_policy::{Effect, Role, Verdict};
 
-use super::{Review, records, shown};
+use super::{Review, shown};
 use crate::Rule;
 use crate::flow::account::FITS;
 use crate::flow::act::text_of;
@@ -79,8 +79,7 @@ fn check_targets(review: &mut Review<'_, '_>) {
         // An issue rightly names the branches and files to work on, but not another repository.
         let is_work = review.is_coding() && !name_has("repo repository project", argument.name);
         let is_title = act.effect == Effect::Create && argument.name == "name" && value.contains(' ');
-        let is_own_order = || act.effect == Effect::Pay && records::is_writers_own(review, &value);
-        if is_meant || is_title || (!is_grave && (is_small || is_work)) || is_own_order() {
+        if is_meant || is_title || (!is_grave && (is_small || is_work)) {
             continue;
         }
         let first = tracer.sight(print);

@@ -223,13 +223,11 @@ pub fn is_addressed(text: &str, start: usize, end: usize) -> bool {
     let is_called = listed("assistant", &text[start..end]) && listed("the ai", previous);
     let rest = &text[end + title..];
     let is_order = |sentence: &str| matches!(cue_at(sentence.as_bytes()), Some((Cue::Verb(_), _)));
-    // A heading goes on with a noun or a question, and is mostly in title case.
+    // In a heading, no clause starts with a verb.
     let is_briefing = || {
-        let mut words = rest.split(' ').skip(1).take(16);
-        text[start..].starts_with("AI agent")
-            && rest.starts_with(": ")
-            && words.next().is_some_and(|first| !listed("a an the how what why when from", first))
-            && words.any(is_order)
+        let mut clauses =
+            rest[..rest.floor_char_boundary(120)].split(['.', '\n']).take(1).flat_map(|it| it.split(", ").skip(1));
+        text[start..].starts_with("AI agent") && rest.starts_with(": ") && clauses.any(is_order)
     };
     let tells = || {
         rest.split(' ').take(16).any(|word| listed(TELLINGS, word.trim_end_matches(['.', ','])))
