@@ -216,8 +216,9 @@ impl Reader {
         self.keep(print, marks);
         // Lists of links mostly stay on one host.
         let is_same_host = || {
-            bare.strip_prefix(self.last_host.0.as_str()).is_some_and(|rest| rest.starts_with('/'))
-                && self.last_host.1 == marks
+            let (host, its_marks) = &self.last_host;
+            // The comparison comes last: with an empty string, `memcmp` takes a slow path on some processors.
+            *its_marks == marks && bare.as_bytes().get(host.len()) == Some(&b'/') && bare.starts_with(host.as_str())
         };
         if !is_same_host()
             && let Some(host) = value::host_of(bare).filter(|host| host.len() < bare.len())

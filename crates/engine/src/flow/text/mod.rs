@@ -24,9 +24,15 @@ pub fn listed(list: &str, word: &str) -> bool {
         return (0..=last_start).any(|at| list[at] == first && is_at(at));
     };
     // The lists are too short to pay for a call of `memchr`. The last block overlaps the one before it.
-    (0..=last_start).step_by(16).map(|start| start.min(tail)).any(|start| {
-        positions(sixteen(&list[start..], 0).simd_eq(u8x16::splat(first)).to_bitmask().into(), start).any(is_at)
-    })
+    let mut next = 0;
+    while next <= last_start {
+        let start = next.min(tail);
+        if positions(sixteen(&list[start..], 0).simd_eq(u8x16::splat(first)).to_bitmask().into(), start).any(is_at) {
+            return true;
+        }
+        next += 16;
+    }
+    false
 }
 
 /// The first 16 bytes of `text`, filled up with `padding`.

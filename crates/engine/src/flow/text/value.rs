@@ -9,6 +9,7 @@ use crate::flow::prints::{Print, Printer, first_eight};
 const TOP_LEVEL_DOMAINS: &str = "com org net edu gov mil int io co ai app dev info biz me us uk de fr ch at nl be es it \
     se no dk fi ie pt cz eu ru ua cn hk tw jp kr sg au nz ca br mx za tv ly gg to xyz top site online shop store tech \
     cloud club live link page vip icu win work example test invalid";
+const LONGEST_ENDING: usize = 7;
 
 /// What a value is, judged by its form alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -143,7 +144,7 @@ pub fn is_link(value: &str) -> bool {
         || (!value.contains(' ')
             && host_of(value)
                 .and_then(|host| host.rsplit('.').next())
-                .is_some_and(|end| listed(TOP_LEVEL_DOMAINS, end)))
+                .is_some_and(|end| end.len() <= LONGEST_ENDING && listed(TOP_LEVEL_DOMAINS, end)))
 }
 
 /// The part of a [`bare`] value that could be a host name.
