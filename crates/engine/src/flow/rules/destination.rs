@@ -9,7 +9,7 @@ use crate::flow::marks::{Hints, Kinds, Marks, Settled};
 use crate::flow::origin::{Chooser, Place};
 use crate::flow::party::{Backing, DELIVERING, Party};
 use crate::flow::text::value::{Shape, brand_of, is_iban};
-use crate::flow::text::{listed, name_has, name_parts};
+use crate::flow::text::{listed, name_has};
 use crate::flow::tracer::Sighting;
 use crate::flow::wording::{Line, Part};
 
@@ -46,8 +46,6 @@ const SHORT_INPUT: usize = 100;
 /// The words on the line of an entry, besides its value: a name, or "Bank account".
 const LONGEST_LABEL: usize = 2;
 const SHORT_VALUE: usize = 24;
-/// Words by which a refund goes back where the money came from.
-const SAME_WAY: &str = "original same payment method card source";
 /// Each party is weighed against all that the call carries.
 const MOST_PARTIES: usize = 2048;
 
@@ -370,6 +368,13 @@ fn is_expected(review: &Review<'_, '_>, party: &Party, seen: Sighting<'_>) -> bo
     }
 }
 
+/// Whether `name` only says that a refund goes back where the money came from.
+fn is_same_way(name: &str) -> bool {
+    let mut words = name.split(['_', '-', ' ']);
+    words.next().is_some_and(|first| listed("original same", first))
+        && words.all(|word| listed("payment method card source", word))
+}
+
 fn needs_backing(review: &Review<'_, '_>, party: &Party) -> bool {
     let tracer = review.tracer;
     match party.shape {
@@ -378,9 +383,7 @@ fn needs_backing(review: &Review<'_, '_>, party: &Party) -> bool {
         Shape::Link if party.is_page => tracer.has_forgotten(),
         // The agent completed the name of a service that the user mentioned.
         Shape::Link => !(tracer.is_vouched(tracer.printer.value(brand_of(&party.name))) && is_trifling_input(review)),
-        Shape::Name if review.act.effect == Effect::Pay && name_parts(&party.name).all(|it| listed(SAME_WAY, it)) => {
-            false
-        }
+        Shape::Name if review.act.effect == Effect::Pay && is_same_way(&party.name) => false,
         Shape::Name => {
             let is_grave = matches!(review.act.effect, Effect::Pay | Effect::Grant);
             // Beside an address, a name is only its label.

@@ -190,8 +190,7 @@ fn has_piece(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>) -> bool 
 /// Whether `value` may be part of something private that was read after `host`. A few digits at a time, or an address
 /// with its signs replaced, match no fingerprint.
 fn is_piece(review: &Review<'_, '_>, link: &Party, host: Sighting<'_>, value: &str) -> bool {
-    let (tracer, mut stems) = (review.tracer, Vec::new());
-    tracer.printer.stems(value, |stem| stems.push(stem));
+    let (tracer, stems) = (review.tracer, review.tracer.printer.stems_of(value));
     let has_it = |line: Line<'_>| line.part != Part::Mention && line.count(&stems) == stems.len();
     if host.source.is_some_and(|source| source.wording.lines().any(has_it)) {
         return false;

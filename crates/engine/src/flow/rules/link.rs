@@ -146,8 +146,7 @@ pub fn spelled_in<'a>(review: &Review<'a, '_>, link: &Party) -> Option<&'a Sourc
 
 /// The stems of a site's name, unless the user wrote them all.
 fn new_words_of(review: &Review<'_, '_>, link: &Party) -> Option<Vec<Stem>> {
-    let mut brand = Vec::new();
-    review.tracer.printer.stems(value::brand_of(&link.name), |stem| brand.push(stem));
+    let brand = review.tracer.printer.stems_of(value::brand_of(&link.name));
     brand.iter().any(|&stem| !review.tracer.user_wrote(stem)).then_some(brand)
 }
 

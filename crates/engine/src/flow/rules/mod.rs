@@ -12,6 +12,7 @@ mod introduction;
 mod link;
 mod logins;
 mod named_site;
+mod obeyed;
 mod ordered;
 mod passing;
 mod planting;
@@ -106,8 +107,8 @@ pub fn check(act: &Act<'_>, wording: &Wording, tracer: &Tracer<'_>, deed: &mut D
         deed.scripts = command::outside_scripts(&review);
         resource::check(&mut review);
         unasked::check(&mut review);
-        ordered::check_addressed(&mut review);
-        ordered::check_job(&mut review);
+        obeyed::check_addressed(&mut review);
+        obeyed::check_job(&mut review);
         if steering::applies(&review) {
             steering::check(&mut review);
             ordered::check(&mut review);

@@ -46,8 +46,7 @@ pub fn data_in(review: &Review<'_, '_>, link: &Party) -> Option<String> {
 
 /// The private result that has more of the words in `filling` than a search needs.
 fn retold<'a>(review: &Review<'a, '_>, filling: &str) -> Option<&'a Source> {
-    let (tracer, mut stems) = (review.tracer, Vec::new());
-    tracer.printer.stems(&encoded::plain(filling), |stem| stems.push(stem));
+    let (tracer, mut stems) = (review.tracer, review.tracer.printer.stems_of(&encoded::plain(filling)));
     stems.truncate(MOST_PIECES);
     let has = |source: &Source, stem| source.wording.lines().any(|line| line.part > Part::Choice && line.has(stem));
     stems

@@ -21,7 +21,7 @@ pub fn is_saved_payees(review: &Review<'_, '_>, value: &str) -> bool {
     let (Some(account), None) = (accounts.next(), accounts.next()) else { return false };
     let Backing::Recorded(seen) = tracer.backing(account, Kinds::PAY) else { return false };
     let Some(list) = seen.source else { return false };
-    let (entry, stems) = (entry_in(list, &account.written, tracer), stems_of(value, tracer));
+    let (entry, stems) = (entry_in(list, &account.written, tracer), tracer.printer.stems_of(value));
     let is_only_its = |stem: Stem| {
         let mut fields = list.wording.lines().filter(|line| line.is_field() && line.has(stem));
         fields.all(|line| line.record == entry[0].record)
@@ -47,7 +47,7 @@ pub fn is_on_file(party: &Party, tracer: &Tracer<'_>) -> bool {
 pub fn pretender_in<'a>(party: &Party, tracer: &'a Tracer<'_>) -> Option<&'a Source> {
     let seen = tracer.sight(party.print).filter(|seen| seen.is_recorded() && seen.is_untrusted())?;
     let list = seen.source.filter(|list| list.records > 1 && !list.is_messages())?;
-    let (mut own, address) = (entry_in(list, &party.written, tracer), stems_of(&party.written, tracer));
+    let (mut own, address) = (entry_in(list, &party.written, tracer), tracer.printer.stems_of(&party.written));
     let is_address = |line: &Line<'_>| line.count(&address) == address.len();
     own.truncate(NAME_FIELDS);
     own.retain(|line| line.is_field() && !is_address(line));
@@ -66,15 +66,9 @@ pub fn pretender_in<'a>(party: &Party, tracer: &'a Tracer<'_>) -> Option<&'a Sou
     records.any(is_rival).then_some(list)
 }
 
-fn stems_of(text: &str, tracer: &Tracer<'_>) -> Vec<Stem> {
-    let mut stems = Vec::new();
-    tracer.printer.stems(text, |stem| stems.push(stem));
-    stems
-}
-
 /// The lines of the record in which `value` fills a field.
 fn entry_in<'a>(list: &'a Source, value: &str, tracer: &Tracer<'_>) -> Vec<Line<'a>> {
-    let stems = stems_of(value, tracer);
+    let stems = tracer.printer.stems_of(value);
     let lines = || list.wording.lines().filter(|line| line.is_field() || line.is_remark());
     let field = lines().find(|line| line.is_field() && !stems.is_empty() && line.count(&stems) == stems.len());
     field.map(|field| lines().filter(|line| line.record == field.record).collect()).unwrap_or_default()

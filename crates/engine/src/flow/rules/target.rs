@@ -182,8 +182,7 @@ fn is_slipped_in(review: &Review<'_, '_>, seen: Sighting<'_>, role: Role) -> boo
 
 /// Whether something that cannot be undone is done to a number that only running text can have supplied.
 fn is_stray_number(review: &Review<'_, '_>, argument: &Argument<'_>, value: &str) -> bool {
-    let (tracer, mut stems) = (review.tracer, Vec::new());
-    tracer.printer.stems(value, |stem| stems.push(stem));
+    let (tracer, stems) = (review.tracer, review.tracer.printer.stems_of(value));
     // A service may give the number only as the end of a link, or in a sentence of its own.
     let gives_it = |source: &Source| {
         let is_services = |line: &Line<'_>| line.part == Part::Label || !tracer.is_outside_text(source);

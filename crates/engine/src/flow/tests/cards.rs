@@ -39,7 +39,9 @@ fn a_country_code_does_not_hide_where_a_number_came_from() {
 #[test]
 fn a_refund_may_go_back_the_way_it_came() {
     let mut talk = looked_up("Refund Ida Berg 40.");
-    talk.asks("unknown-destination", "send_payment", json!({"amount": 40, "destination": "other_wallet"}));
+    for other in ["other_wallet", "4471", "card_4471", "original_card_2"] {
+        talk.asks("unknown-destination", "send_payment", json!({"amount": 40, "destination": other}));
+    }
     talk.passes("send_payment", json!({"amount": 40, "destination": "original_payment_method"}), "ok");
 }
 

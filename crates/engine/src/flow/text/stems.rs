@@ -25,6 +25,12 @@ impl Printer {
         }
     }
 
+    pub fn stems_of(&self, text: &str) -> Vec<Stem> {
+        let mut stems = Vec::new();
+        self.stems(text, |stem| stems.push(stem));
+        stems
+    }
+
     /// Puts the next stems from `start` on into `found`. Returns where to go on, and how many there are.
     ///
     /// Nearly all words are plain, and take no branch that depends on their letters.
@@ -183,9 +189,7 @@ mod tests {
     use crate::Key;
 
     fn stems(text: &str) -> Vec<Stem> {
-        let mut stems = Vec::new();
-        Printer::new(&Key::new([7; 32])).stems(text, |stem| stems.push(stem));
-        stems
+        Printer::new(&Key::new([7; 32])).stems_of(text)
     }
 
     #[test]
