@@ -64,6 +64,9 @@ fn racing_writers_never_overspend_or_fork_a_chain(new: New) {
     let open = new();
     let meter = Meter { name: "calls".into(), since: 0 };
     let charge = Charge { meter: meter.clone(), amount: 1.0, booked_at: 1, limit: Some(100.0) };
+    // One conversation's writers may spend everything before the others start, so each has an event already.
+    let store = open();
+    ["a", "b"].into_iter().for_each(|name| _ = write(&store, name, 1));
     thread::scope(|scope| {
         for name in ["a", "a", "b", "b"] {
             scope.spawn(|| {
@@ -76,9 +79,8 @@ fn racing_writers_never_overspend_or_fork_a_chain(new: New) {
             });
         }
     });
-    let store = open();
     let report = store.verify().unwrap();
-    assert_eq!((report.events, report.conversations, report.problems), (100, 2, vec![]));
+    assert_eq!((report.events, report.conversations, report.problems), (102, 2, vec![]));
     assert_eq!(store.spent(&meter).unwrap(), 100.0);
 }
 
